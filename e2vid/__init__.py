@@ -1,0 +1,18 @@
+"""Video from event cameras. Exports load on first use, so importing this costs nothing."""
+
+from importlib import import_module
+from typing import Any
+
+_EXPORTS = {
+    "Events": "e2vid.events",
+    "Reconstructor": "e2vid.reconstruction.reconstructor",
+    "load_model": "e2vid.models.files",
+    "open_recording": "e2vid.recordings",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'e2vid' has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)

@@ -1,0 +1,47 @@
+"""The `e2vid` command. Each subcommand is a module with `main(arguments)`, imported when it runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+COMMANDS = {
+    "demo": "write a video of sample events beside their reconstruction",
+    "reconstruct": "turn a recording into a video or a folder of frames",
+    "rpg": "reconstruct with the flags and output layout of rpg_e2vid",
+    "info": "summarise a recording",
+    "convert": "write a recording as npz, HDF5 or text",
+    "simulate": "make events from photos or a video",
+    "fit": "train a model",
+    "validate": "score a checkpoint on the validation set",
+    "test": "score a checkpoint on recordings with true frames",
+    "evaluate": "compare models on recordings with true frames",
+    "bench": "time the models beside FireNet+",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one subcommand. Bad input ends in one line on standard error and status 1."""
+    parser = argparse.ArgumentParser(
+        prog="e2vid",
+        usage="e2vid COMMAND [options]",
+        description="Video from event cameras.\n\ncommands:\n"
+        + "\n".join(f"  {name:12} {summary}" for name, summary in COMMANDS.items()),
+        epilog="`e2vid COMMAND --help` lists a command's options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    command = parser.parse_args(arguments[:1]).command
+    try:
+        import_module(f"e2vid.cli.{command}").main(arguments[1:])
+    except (ValueError, OSError, ImportError) as error:
+        print(f"e2vid {command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def command_parser(command: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(prog=f"e2vid {command}", description=COMMANDS[command])

@@ -1,0 +1,1 @@
+"""Our networks and the peers, behind one interface."""

@@ -1,0 +1,40 @@
+"""The one interface behind which every model stands, ours and the peers'."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from e2vid.events import WindowRule
+from e2vid.sparse.window import Window
+
+State = Any
+"""A tensor, or a tuple that holds tensors, each with the batch as its first dimension."""
+
+
+class Network(nn.Module):
+    """A recurrent map from windows of events to pictures.
+
+    A subclass sets `window_rule` and defines `initial_state`, `step` and `image`.
+    """
+
+    window_rule: WindowRule
+
+    def initial_state(self, batch_size: int, height: int, width: int) -> State:
+        """The state before any event, on the network's device."""
+        raise NotImplementedError
+
+    def step(self, state: State, window: Window) -> State:
+        """The state after one more window. Leaves `state` as it is."""
+        raise NotImplementedError
+
+    def image(self, state: State) -> Tensor:
+        """(B, 1, H, W) float32, where 0 is black and 1 is white. Not clipped."""
+        raise NotImplementedError
+
+    def advance(self, state: State, window: Window) -> State:
+        """`step` for streaming: free to overwrite `state`."""
+        return self.step(state, window)
+
+    def preview(self, state: State, window: Window) -> Tensor:
+        """The picture that `window` would lead to. On return, `state` is as it was."""
+        return self.image(self.step(state, window))

@@ -1,0 +1,1 @@
+"""From streams of events to frames and videos."""

@@ -1,0 +1,1 @@
+"""Moving scenes, the sensor that watches them, and its noise."""
