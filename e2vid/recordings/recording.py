@@ -8,6 +8,9 @@ import numpy as np
 
 from e2vid.events import Events
 
+TRIGGER = np.dtype([("t", np.int64), ("channel", np.uint8), ("rising", np.bool_)])
+EDGES = {"rising": [True], "falling": [False], "both": [True, False]}
+
 
 class Frame(NamedTuple):
     t_us: int
@@ -33,10 +36,25 @@ class Recording:
         """(F,) int64, the time of each of `frames`."""
         return np.array([frame.t_us for frame in self.frames()], np.int64)
 
+    def triggers(self) -> np.ndarray:
+        """(K,) of dtype `TRIGGER`: every edge on the camera's external inputs."""
+        return np.empty(0, TRIGGER)
+
     def trigger_times_us(self, channel: int | None = None, edge: str = "rising") -> np.ndarray:
         """(K,) int64 times of external triggers. `edge` is rising, falling or both."""
-        return np.empty(0, np.int64)
+        if edge not in EDGES:
+            raise ValueError(f"unknown trigger edge {edge!r}; choose from {', '.join(EDGES)}")
+        triggers = self.triggers()
+        if channel is not None:
+            triggers = triggers[triggers["channel"] == channel]
+        return np.sort(triggers["t"][np.isin(triggers["rising"], EDGES[edge])])
 
     def read(self) -> Events:
         """All the events at once."""
         return Events.concatenate(list(self.chunks()))
+
+
+def pack_triggers(t_us: np.ndarray, channel: np.ndarray, rising: np.ndarray) -> np.ndarray:
+    triggers = np.empty(len(t_us), TRIGGER)
+    triggers["t"], triggers["channel"], triggers["rising"] = t_us, channel, rising
+    return triggers

@@ -1,0 +1,83 @@
+"""NumPy's files: an npz archive, one npy table, or a folder of npy arrays such as EVREAL's."""
+
+import json
+import math
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from e2vid.recordings.arrays import ArrayReader, Arrays, stated_size
+
+MAX_READ_BYTES = 1 << 30
+
+
+class StoredArray:
+    """An npy array read by rows. A memory map would grow with the file, and cannot enter a zip."""
+
+    def __init__(self, open_file: Callable[[], IO[bytes]], closing: ExitStack) -> None:
+        self._open_file = lambda: closing.enter_context(open_file())
+        self._files = [self._open_file()]
+        file = self._files[0]
+        first_version = npy_format.read_magic(file) == (1, 0)
+        read_header = (
+            npy_format.read_array_header_1_0 if first_version else npy_format.read_array_header_2_0
+        )
+        self.shape, self._by_column, self.dtype = read_header(file)
+        self._start = file.tell()
+
+    def __getitem__(self, rows: slice | tuple[()]) -> np.ndarray:
+        """These rows, or as many of them as the file holds."""
+        if self.dtype.hasobject:
+            raise ValueError("holds pickled objects, which are not loaded as they could run code")
+        if not self.shape:
+            return self._read(0, 0, 1).reshape(())
+        start, stop, _ = (rows or slice(None)).indices(self.shape[0])
+        row = math.prod(self.shape[1:])
+        if not self._by_column:
+            values = self._read(0, start * row, (stop - start) * row)
+            return values[: len(values) // row * row].reshape(-1, *self.shape[1:])
+        if row > 4:
+            whole = self._read(0, 0, row * self.shape[0])
+            return whole.reshape(self.shape, order="F")[start:stop]
+        # One handle a column, because seeking backwards in a zip starts again from the top.
+        self._files += [self._open_file() for _ in range(row - len(self._files))]
+        parts = [self._read(i, i * self.shape[0] + start, stop - start) for i in range(row)]
+        return np.stack([part[: len(parts[-1])] for part in parts], axis=1)
+
+    def _read(self, handle: int, first: int, count: int) -> np.ndarray:
+        size = self.dtype.itemsize
+        if count * size > MAX_READ_BYTES:
+            raise ValueError(f"an array of shape {self.shape} is too large to read in one piece")
+        self._files[handle].seek(self._start + first * size)
+        data = self._files[handle].read(count * size)
+        return np.frombuffer(data, self.dtype, len(data) // size).copy()
+
+
+class NumpyReader(ArrayReader):
+    format = "NumPy"
+
+    @contextmanager
+    def _arrays(self) -> Iterator[Arrays]:
+        openers: dict[str, Callable[[], IO[bytes]]]
+        with ExitStack() as closing:
+            if self.path.is_dir():
+                openers = {file.stem: partial(file.open, "rb") for file in self.path.glob("*.npy")}
+            elif self.path.suffix.lower() == ".npy":
+                openers = {"events": partial(self.path.open, "rb")}
+            else:
+                archive = closing.enter_context(zipfile.ZipFile(self.path))
+                names = [name for name in archive.namelist() if name.endswith(".npy")]
+                openers = {name[:-4]: partial(archive.open, name) for name in names}
+            yield {key: StoredArray(opener, closing) for key, opener in sorted(openers.items())}
+
+    def _open(self) -> tuple[int, int] | None:
+        size = super()._open()
+        metadata = self.path / "metadata.json"
+        if metadata.is_file():
+            return stated_size(json.loads(metadata.read_bytes())) or size
+        return size

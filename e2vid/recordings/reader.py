@@ -1,0 +1,253 @@
+"""What all formats share: the sensor's size, the checks, and messages that name the place."""
+
+import bisect
+import copy
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from e2vid.events import MAX_SENSOR_SIDE, Clock, Events, check_sensor_size
+from e2vid.recordings.recording import TRIGGER, Frame, Recording
+
+CHUNK_EVENTS = 1 << 16  # small enough for a decoder's temporaries to stay in the cache
+MAX_SILENCE_US = 6 * 3600 * 10**6
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a user may know and a file may not say. See `open_recording`."""
+
+    width: int | None = None
+    height: int | None = None
+    camera: str | None = None
+    time_unit: str | None = None
+    columns: str | None = None
+
+
+class Batch(NamedTuple):
+    """Decoded events, not yet checked, with `t` in microseconds; and the triggers among them."""
+
+    x: np.ndarray
+    y: np.ndarray
+    t: np.ndarray
+    p: np.ndarray
+    triggers: np.ndarray = np.empty(0, TRIGGER)
+
+
+class RecordingError(ValueError):
+    """A fault in a recording. The message starts with its path."""
+
+
+class Reader(Recording):
+    """A recording on disk. A format defines `_open` and `_batches`, and perhaps `_frames`."""
+
+    format: str
+    cameras: Sequence[str] = ()
+    camera: str | None = None
+
+    def __init__(self, path: Path, options: Options) -> None:
+        self.path = path
+        self.options = options
+        self.notices: list[str] = []
+        self._triggers: np.ndarray | None = None
+        with self._naming_the_file():
+            if (options.width is None) != (options.height is None):
+                raise ValueError("pass both --width and --height, or neither")
+            given = None
+            if options.width is not None and options.height is not None:
+                given = options.width, options.height
+            stated = self._open()
+            self._size = stated or given
+            self.size_source = "file" if stated else "options" if given else "coordinates"
+            if self._size:
+                check_sensor_size(*self._size)
+        if stated and given and stated != given:
+            self._notice(
+                f"the file states {stated[0]}x{stated[1]}; --width and --height are unused"
+            )
+
+    def _open(self) -> tuple[int, int] | None:
+        """Read the header. Return the width and height if the file states them."""
+        raise NotImplementedError
+
+    def _batches(self) -> Iterator[Batch]:
+        raise NotImplementedError
+
+    def _frames(self) -> Iterator[Frame]:
+        """Frames as stored: grey or BGR, of any depth."""
+        return iter(())
+
+    def _frame_times_us(self) -> Sequence[int] | np.ndarray:
+        return [frame.t_us for frame in self._frames()]
+
+    def _read_triggers(self) -> np.ndarray:
+        return super().triggers()
+
+    def _place(self, index: int) -> str:
+        """Where a user finds the event with this index."""
+        return f"event {index}"
+
+    @property
+    def width(self) -> int:  # type: ignore[override]
+        return self._measured_size()[0]
+
+    @property
+    def height(self) -> int:  # type: ignore[override]
+        return self._measured_size()[1]
+
+    def _measured_size(self) -> tuple[int, int]:
+        # Lazy, so that a caller who reads the events first pays for only one pass.
+        if self._size is None:
+            for _ in self.chunks():
+                pass
+        assert self._size is not None
+        return self._size
+
+    def chunks(self) -> Iterator[Events]:
+        clock = Clock()
+        count = right = bottom = 0
+        with self._naming_the_file():
+            for batch in self._batches():
+                if not len(batch.t):
+                    continue
+                events = self._checked_or_located(batch, clock, count)
+                count += len(events)
+                if self._size is None:
+                    right = max(right, int(events.x.max()))
+                    bottom = max(bottom, int(events.y.max()))
+                yield events
+            if not count:
+                raise ValueError("holds no events")
+        if clock.late_events:
+            self._notice(f"{clock.late_events} late time stamps were raised to the one before")
+        if self._size is None:
+            self._size = right + 1, bottom + 1
+            self._notice(
+                f"states no sensor size; using {right + 1}x{bottom + 1} from the largest "
+                "coordinates (--width and --height set it)"
+            )
+
+    def _checked(self, columns: Sequence[np.ndarray], clock: Clock) -> Events:
+        x, y, t, p = columns
+        width, height = self._size or (MAX_SENSOR_SIDE, MAX_SENSOR_SIDE)
+        events = Events.checked(x, y, t, p, width, height)
+        before = int(events.t[0]) if clock.now_us is None else clock.now_us
+        if int(events.t.max()) - before > MAX_SILENCE_US:
+            jump = np.diff(events.t, prepend=before).max()
+            if jump > MAX_SILENCE_US:
+                raise ValueError(
+                    f"time jumps ahead by {jump / 1e6:.0f} s, more than the "
+                    f"{MAX_SILENCE_US // 10**6} s allowed: is a stamp damaged, or in another unit?"
+                )
+        return clock.in_order(events)
+
+    def _checked_or_located(self, batch: Batch, clock: Clock, count: int) -> Events:
+        def fault(last: int) -> str:
+            try:
+                self._checked([column[: last + 1] for column in batch[:4]], copy.copy(clock))
+            except ValueError as error:
+                return re.sub(r"^event \d+ has ", "", str(error))
+            return ""
+
+        try:
+            return self._checked(batch[:4], clock)
+        except ValueError:
+            index = bisect.bisect(range(len(batch.t)), False, key=lambda last: bool(fault(last)))
+            raise ValueError(f"{self._place(count + index)}: {fault(index)}") from None
+
+    def frames(self) -> Iterator[Frame]:
+        with self._naming_the_file():
+            for t_us, image in self._frames():
+                yield Frame(int(t_us), _grey(image))
+
+    def frame_times_us(self) -> np.ndarray:
+        with self._naming_the_file():
+            return np.array(self._frame_times_us(), np.int64)
+
+    def triggers(self) -> np.ndarray:
+        if self._triggers is None:
+            with self._naming_the_file():
+                self._triggers = self._read_triggers()
+        return self._triggers
+
+    def _notice(self, message: str) -> None:
+        if message not in self.notices:
+            self.notices.append(message)
+            logger.warning("%s: %s", self.path, message)
+
+    def _choose_camera(self, names: Sequence[str]) -> str:
+        """The only camera, or the one whose name is, or else contains, the user's choice."""
+        self.cameras = names
+        wanted = self.options.camera
+        matches = [name for name in names if wanted is None or wanted in name]
+        if wanted in names:
+            matches = [wanted]
+        if len(matches) != 1:
+            problem = "holds several cameras" if matches else f"has no camera {wanted!r}"
+            raise ValueError(f"{problem}; pass --camera with one of: {', '.join(names)}")
+        self.camera = matches[0]
+        return self.camera
+
+    def _records(self, file: BinaryIO, dtype: np.dtype) -> Iterator[np.ndarray]:
+        """The rest of `file` as runs of fixed-size records."""
+        while data := file.read(CHUNK_EVENTS * dtype.itemsize):
+            count, spare = divmod(len(data), dtype.itemsize)
+            if spare:
+                self._notice(f"cut off in mid-write; the last {spare} bytes were lost")
+            if count:
+                yield np.frombuffer(data, dtype, count)
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except (RecordingError, ImportError, PermissionError):
+            raise
+        except Exception as error:  # each library has its own exceptions for a damaged file
+            reason = " ".join(str(error).split()) or type(error).__name__
+            if not isinstance(error, ValueError):
+                reason = f"damaged or not in the expected format ({reason})"
+            raise RecordingError(f"{self.path}: {reason}") from error
+
+
+class InterleavedReader(Reader):
+    """A format whose triggers lie among its events, so that one pass finds both."""
+
+    def _decode(self) -> Iterator[Batch]:
+        raise NotImplementedError
+
+    def _batches(self) -> Iterator[Batch]:
+        triggers = [np.empty(0, TRIGGER)]
+        for batch in self._decode():
+            if len(batch.triggers):
+                triggers.append(batch.triggers)
+            yield batch
+        self._triggers = np.concatenate(triggers)
+
+    def _read_triggers(self) -> np.ndarray:
+        for _ in self._batches():
+            pass
+        return self.triggers()
+
+
+def _grey(image: np.ndarray) -> np.ndarray:
+    if image.dtype == np.uint16:
+        image = (image >> 8).astype(np.uint8)
+    elif image.dtype != np.uint8:
+        scale = 255 if image.dtype.kind == "f" and image.max() <= 1 else 1
+        image = np.rint(image * scale).clip(0, 255).astype(np.uint8)
+    if image.ndim == 3 and image.shape[2] in (3, 4):
+        import cv2
+
+        return cv2.cvtColor(np.ascontiguousarray(image[..., :3]), cv2.COLOR_BGR2GRAY)
+    if image.ndim < 2 or image.shape[2:] not in ((), (1,)):
+        raise ValueError(f"a frame has shape {image.shape}, which is no picture")
+    return image.reshape(image.shape[:2])
