@@ -1,33 +1,158 @@
-"""AEDAT 4, from iniVation's DV software, decoded by faery."""
+"""AEDAT 4, from iniVation's DV software: compressed packets, each a FlatBuffers table.
 
+faery is not used here because it turns a clock reset into one endless instant without a word,
+and refuses a file that is cut off inside its index.
+"""
+
+import struct
+import sys
 from collections.abc import Iterator
-from typing import Any
+from xml.etree import ElementTree
 
-from faery.extension import aedat
+import lz4.frame
+import numpy as np
 
-from e2vid.recordings.reader import Batch, InterleavedReader
-from e2vid.recordings.recording import Frame
+from e2vid.recordings.reader import Batch, Reader, joined
+from e2vid.recordings.recording import TRIGGER, Frame
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_PACKET_BYTES = 1 << 29
+
+_MAGIC = b"#!AER-DAT4.0\r\n"
+_EVENT = np.dtype({"names": list("txyp"), "formats": ["<i8", "<i2", "<i2", "u1"], "itemsize": 16})
+_RISING, _FALLING, _PULSE = 1, 2, 3  # of the external input
+_PIXELS = {0: ("u1", 1), 2: ("<u2", 1), 16: ("u1", 3), 24: ("u1", 4)}  # by OpenCV's type number
 
 
-class Aedat4Reader(InterleavedReader):
+class _Table:
+    """A FlatBuffers table. Its fields are numbered in the order of the schema."""
+
+    def __init__(self, data: bytes, pointer: int) -> None:
+        self._data = data
+        self._at = pointer + self._read("I", pointer)
+        self._index = self._at - self._read("i", self._at)
+
+    def _read(self, kind: str, position: int) -> int:
+        return struct.unpack_from("<" + kind, self._data, position)[0]
+
+    def _offset(self, field: int) -> int:
+        entry = 4 + 2 * field
+        return self._read("H", self._index + entry) if entry < self._read("H", self._index) else 0
+
+    def number(self, field: int, kind: str, default: int = 0) -> int:
+        offset = self._offset(field)
+        return self._read(kind, self._at + offset) if offset else default
+
+    def _vector(self, field: int) -> tuple[int, int]:
+        if not (offset := self._offset(field)):
+            return 0, 0
+        start = self._at + offset + self.number(field, "I")
+        return self._read("I", start), start + 4
+
+    def array(self, field: int, dtype: np.dtype | str) -> np.ndarray:
+        return np.frombuffer(self._data, dtype, *self._vector(field))
+
+    def tables(self, field: int) -> Iterator["_Table"]:
+        count, start = self._vector(field)
+        return (_Table(self._data, start + 4 * index) for index in range(count))
+
+
+class Aedat4Reader(Reader):
     format = "AEDAT 4"
 
     def _open(self) -> tuple[int, int] | None:
-        with aedat.Decoder(self.path) as decoder:
-            tracks = decoder.tracks()
-        self._tracks = {track.data_type: track for track in tracks}
-        return self._tracks["events"].dimensions
+        with self.path.open("rb") as file:
+            if file.read(len(_MAGIC)) != _MAGIC:
+                raise ValueError("is no AEDAT 4 file: it does not start with #!AER-DAT4.0")
+            header = _Table(file.read(min(int.from_bytes(file.read(4), "little"), 1 << 24)), 0)
+            self._start = file.tell()
+        self._compression = header.number(0, "i")
+        self._end = header.number(1, "q", default=-1)  # where the index starts, once it is written
+        streams = {
+            int(node.attrib["name"]): {item.get("key"): item.text for item in node.iter("attr")}
+            for node in ElementTree.fromstring(header.array(2, "u1").tobytes()).iterfind(
+                "node/node"
+            )
+        }
+        events = {key: info for key, info in streams.items() if info["typeIdentifier"] == "EVTS"}
+        if not events:
+            raise ValueError("holds no events")
+        names = {
+            f"{info.get('source') or 'camera'}:{info.get('originalOutputName') or 'events'}": key
+            for key, info in events.items()
+        }
+        if len(names) < len(events):
+            names = {f"{info.get('source') or 'stream'}:{key}": key for key, info in events.items()}
+        chosen = names[self._choose_camera(list(names))]
+        self._streams = {
+            info["typeIdentifier"]: key
+            for key, info in sorted(streams.items(), reverse=True)
+            if len(events) == 1 or info.get("source") == events[chosen].get("source")
+        } | {"EVTS": chosen}
+        return int(events[chosen]["sizeX"] or 0), int(events[chosen]["sizeY"] or 0)
 
-    def _packets(self, *kinds: str) -> Iterator[tuple[str, Any]]:
-        with aedat.Decoder(self.path) as decoder:
-            for track, packet in decoder:
-                if track.data_type in kinds:
-                    yield track.data_type, packet
+    def _packets(self, kind: str) -> Iterator[_Table]:
+        if kind not in self._streams:
+            return
+        size = self.path.stat().st_size
+        with self.path.open("rb") as file:
+            position = self._start
+            while position < (size if self._end < 0 else self._end):
+                file.seek(position)
+                stream, length = struct.unpack("<iI", file.read(8).ljust(8, b"\xff"))
+                if not length or position + 8 + length > size:
+                    if 0 <= self._end <= size:
+                        raise ValueError(f"the packet at byte {position} is damaged")
+                    self._notice(f"cut off in mid-write; all from byte {position} on was lost")
+                    return
+                if stream == self._streams[kind]:
+                    yield _Table(
+                        self._unpacked(file.read(min(length, MAX_PACKET_BYTES)), position), 4
+                    )
+                position += 8 + length
 
-    def _decode(self) -> Iterator[Batch]:
-        for _, packet in self._packets("events"):
-            yield Batch(packet["x"], packet["y"], packet["t"], packet["on"])
+    def _unpacked(self, data: bytes, position: int) -> bytes:
+        if not self._compression:
+            return data
+        lz4_packed = self._compression in (1, 2)
+        try:
+            if lz4_packed:
+                return lz4.frame.decompress(data)
+            return zstd.ZstdDecompressor().decompress(data, MAX_PACKET_BYTES)
+        except (RuntimeError, MemoryError, zstd.ZstdError):
+            raise ValueError(f"the packet at byte {position} is damaged") from None
+
+    def _batches(self) -> Iterator[Batch]:
+        for packets in joined((table.array(0, "V16") for table in self._packets("EVTS"))):
+            events = packets.view(_EVENT)
+            yield Batch(*(events[name].copy() for name in "xytp"))
+
+    def _frame_tables(self) -> Iterator[tuple[int, _Table]]:
+        for table in self._packets("FRME"):
+            start, end, exposure = (table.number(field, "q") for field in (3, 4, 11))
+            if end:
+                yield (start + end) // 2, table
+            else:  # newer files stamp the exposure's start and give its length
+                yield table.number(0, "q") + exposure // 2, table
+
+    def _frame_times_us(self) -> list[int]:
+        return [t_us for t_us, _ in self._frame_tables()]
 
     def _frames(self) -> Iterator[Frame]:
-        for _, frame in self._packets("frame"):
-            yield Frame((frame.exposure_start_t + frame.exposure_end_t) // 2, frame.pixels)
+        for t_us, table in self._frame_tables():
+            dtype, channels = _PIXELS[table.number(5, "b")]
+            shape = table.number(7, "h"), table.number(6, "h"), channels
+            yield Frame(t_us, table.array(10, "u1").view(dtype).reshape(shape).copy())
+
+    def _read_triggers(self) -> np.ndarray:
+        signals = [
+            (trigger.number(0, "q"), trigger.number(1, "b"))
+            for table in self._packets("TRIG")
+            for trigger in table.tables(0)
+        ]
+        external = [(t, source) for t, source in signals if source in (_RISING, _FALLING, _PULSE)]
+        return np.array([(t, 0, source != _FALLING) for t, source in external], TRIGGER)

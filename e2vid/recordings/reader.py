@@ -4,7 +4,7 @@ import bisect
 import copy
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +40,7 @@ class Batch(NamedTuple):
     t: np.ndarray
     p: np.ndarray
     triggers: np.ndarray = np.empty(0, TRIGGER)
+    line_of: Callable[[int], int] | None = None  # in text, an event's line number
 
 
 class RecordingError(ValueError):
@@ -90,10 +91,6 @@ class Reader(Recording):
 
     def _read_triggers(self) -> np.ndarray:
         return super().triggers()
-
-    def _place(self, index: int) -> str:
-        """Where a user finds the event with this index."""
-        return f"event {index}"
 
     @property
     def width(self) -> int:  # type: ignore[override]
@@ -161,7 +158,8 @@ class Reader(Recording):
             return self._checked(batch[:4], clock)
         except ValueError:
             index = bisect.bisect(range(len(batch.t)), False, key=lambda last: bool(fault(last)))
-            raise ValueError(f"{self._place(count + index)}: {fault(index)}") from None
+            place = f"line {batch.line_of(index)}" if batch.line_of else f"event {count + index}"
+            raise ValueError(f"{place}: {fault(index)}") from None
 
     def frames(self) -> Iterator[Frame]:
         with self._naming_the_file():
@@ -236,6 +234,19 @@ class InterleavedReader(Reader):
         for _ in self._batches():
             pass
         return self.triggers()
+
+
+def joined(packets: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Small packets joined into runs that are worth a round of NumPy calls."""
+    waiting, count = [], 0
+    for packet in packets:
+        waiting.append(packet)
+        count += len(packet)
+        if count >= CHUNK_EVENTS // 2:
+            yield np.concatenate(waiting) if len(waiting) > 1 else packet
+            waiting, count = [], 0
+    if waiting:
+        yield np.concatenate(waiting)
 
 
 def _grey(image: np.ndarray) -> np.ndarray:

@@ -1,0 +1,171 @@
+"""How a text file lays out its events, learnt from its first lines."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from e2vid.recordings import columns
+
+MAX_PREAMBLE_LINES = 10_000
+
+_COMMENT = re.compile(r"#|//|^[\s\"]*%")
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
+_SIZES = (
+    r"^[\s\",;]*(?P<w>\d+)(\.0+)?[\s\",;x×]+(?P<h>\d+)(\.0+)?[\s\",;]*$",
+    r"\b(size|resolution)\W*(?P<w>\d+) ?[x×] ?(?P<h>\d+)",
+    r"\bgeometry\W*(?P<w>\d+)[x, ]+(?P<h>\d+)",
+    r"(?=.*\bwidth\W*(?P<w>\d+))(?=.*\bheight\W*(?P<h>\d+))^",
+)
+
+
+def _delimiter(line: str) -> str | None:
+    """What separates the fields of a line; None for white space."""
+    for mark in ";|":
+        if mark in line:
+            return mark
+    words = line.split()
+    decimal_commas = len(words) >= 4 and not any(word.strip(",") != word for word in words)
+    if "," in line and not decimal_commas:
+        return ","
+    return None
+
+
+def _split(line: str, delimiter: str | None) -> list[str]:
+    fields = [part.strip().strip("\"'").strip() for part in line.split(delimiter)]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def _header_names(line: str) -> list[str] | None:
+    """The names in a line such as `t,x,y,p` or `# Time [s]  X  Y  Polarity`, if it is one."""
+    line = re.sub(r"^[\s#%/]+(\w+:\s)?", "", line)
+    delimiter = next((mark for mark in ";|\t," if line.count(mark) >= 3), None)
+    names = _split(re.sub(r" +(?=[(\[])", "", line), delimiter)
+    roles = [columns.column_role(name) for name in names]
+    missing = set("xytp") - set(roles)
+    if len(names) == 4 and len(missing) == 1 and None in roles:
+        names[roles.index(None)] = f"{missing.pop()} ({names[roles.index(None)]})"
+    return None if missing else names
+
+
+@dataclass
+class Layout:
+    delimiter: str | None
+    first_row: str
+    first_line: int  # counted from 1
+    names: list[str] | None
+    size: tuple[int, int] | None
+    positions: list[int] = field(default_factory=list)  # of the columns to read
+    settled: bool = False  # whether those are known to be x, y, t and p
+
+    @cached_property
+    def width(self) -> int:
+        """Columns in a row."""
+        named = len(self.names or ())
+        return max(len(self.fields(self.first_row)), named)
+
+    def normalised(self, text: str) -> str:
+        if self.delimiter != "," and "," in text:
+            text = text.replace(",", ".")
+        if re.search("true|false", self.first_row, re.IGNORECASE):
+            text = text.lower().replace("true", "1").replace("false", "0")
+        return text
+
+    def fields(self, line: str) -> list[str]:
+        """A line's fields; none for a comment, a blank line or the header again."""
+        fields = _split(self.normalised(_COMMENT.split(line, 1)[0]), self.delimiter)
+        if fields and self.names and not _NUMBER.fullmatch(fields[-1]):
+            return [] if _header_names(line) == self.names else fields
+        return fields
+
+    def parse(self, text: str, first_line: int) -> list[np.ndarray]:
+        """The columns at `positions` of some whole lines."""
+        if self._looks_plain(text):
+            with suppress(ValueError):
+                plain = self.normalised(text)
+                return self._load(plain, self.delimiter, self._slots, self.positions)
+        # Something other than rows of numbers is among them, so go line by line.
+        rows = [
+            " ".join(self._numbers(fields, number))
+            for number, fields in self.rows(text, first_line)
+        ]
+        count = len(self.positions)
+        return self._load("\n".join(rows), None, count, list(range(count)))
+
+    def rows(self, text: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+        """The number and the fields of each line that holds an event."""
+        for number, line in enumerate(text.split("\n"), first_line):
+            if fields := self.fields(line):
+                yield number, fields
+
+    @cached_property
+    def _slots(self) -> int:
+        """Columns in a row, with the empty ones that a spreadsheet leaves at the end."""
+        return max(self.width, len(self.first_row.split(self.delimiter)))
+
+    def _looks_plain(self, text: str) -> bool:
+        ending = (self.delimiter or "") * (self._slots - self.width) + "\n"
+        ends_alike = self._slots == self.width or text.count(ending) == text.count("\n")
+        return ends_alike and "#" not in text and "%" not in text
+
+    def _numbers(self, fields: list[str], line: int) -> list[str]:
+        if not max(self.positions) < len(fields) <= self.width:
+            raise ValueError(
+                f"line {line}: {' '.join(fields)[:60]!r} has {len(fields)} values, not {self.width}"
+            )
+        numbers = [fields[position].replace("−", "-") for position in self.positions]
+        for number in numbers:
+            if not _NUMBER.fullmatch(number):
+                raise ValueError(f"line {line}: {number[:40]!r} is not a number")
+        return numbers
+
+    def _load(
+        self, text: str, delimiter: str | None, slots: int, positions: list[int]
+    ) -> list[np.ndarray]:
+        if not text or text.isspace():
+            return [np.empty(0, np.int64) for _ in positions]
+        # Integers parse faster, and keep every digit of a stamp in nanoseconds.
+        time = "f8" if any(mark in text for mark in ".eEnN") else "i8"
+        lines = text.split("\n")
+
+        def load(kinds: Iterable[str]) -> list[np.ndarray]:
+            by_position = dict(zip(positions, kinds, strict=False))
+            dtype = [(f"f{slot}", by_position.get(slot, "U1")) for slot in range(slots)]
+            table = np.loadtxt(
+                lines, dtype, comments=None, delimiter=delimiter, quotechar='"', ndmin=1
+            )
+            return [table[f"f{position}"].copy() for position in positions]
+
+        if self.settled:
+            with suppress(ValueError):
+                return load(["i8", "i8", time, "i8"])
+        return load(["f8"] * slots)
+
+
+def find_layout(lines: Iterable[str]) -> Layout:
+    """Read up to the first row of events, past a title, comments, a size line and a header."""
+    names = size = None
+    for number, line in enumerate(lines, 1):
+        line = line.rstrip("\n")
+        if "\0" in line:
+            raise ValueError("is binary or UTF-16; events as text must be saved as UTF-8")
+        if number > MAX_PREAMBLE_LINES:
+            break
+        content = _COMMENT.split(line, 1)[0]
+        delimiter = _delimiter(content)
+        fields = _split(content, delimiter)
+        numbers = sum(bool(_NUMBER.fullmatch(part.replace(",", "."))) for part in fields)
+        if len(fields) >= 3 and (numbers >= len(fields) - 1 or (names and numbers >= 2)):
+            if names and delimiter is None and content.count("\t") >= len(names) - 1:
+                delimiter = "\t"  # so that a cell may be empty
+            return Layout(delimiter, content, number, names, size)
+        names = _header_names(line[:1000]) or names
+        for pattern in _SIZES:
+            if found := re.search(pattern, line[:1000], re.IGNORECASE):
+                size = int(found["w"]), int(found["h"])
+    raise ValueError("holds no events: no line near the top has the numbers t, x, y and p")
