@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from e2vid.events import WindowRule
@@ -38,3 +39,8 @@ class Network(nn.Module):
     def preview(self, state: State, window: Window) -> Tensor:
         """The picture that `window` would lead to. On return, `state` is as it was."""
         return self.image(self.step(state, window))
+
+
+def filters(taps: int, inputs: int, outputs: int, gain: float = 1.0) -> nn.Parameter:
+    """Weights for a sparse convolution, with He's initialisation."""
+    return nn.Parameter(gain * (2 / (taps * inputs)) ** 0.5 * torch.randn(taps, inputs, outputs))

@@ -33,6 +33,11 @@ class Window(NamedTuple):
     def batch_size(self) -> int:
         return self.offsets.shape[0] - 1
 
+    def span(self) -> tuple[Tensor, Tensor]:
+        """(B,) times of each sample's first and last event. Meaningless for an empty sample."""
+        t = torch.cat([self.t, self.t.new_zeros(1)])
+        return t[self.offsets[:-1]], t[self.offsets[1:] - 1]
+
     def to(self, device: torch.device | str) -> "Window":
         x, y, t, p, offsets = (column.to(device, non_blocking=True) for column in self[:5])
         return Window(x, y, t, p, offsets, self.height, self.width)

@@ -1,0 +1,155 @@
+"""A network whose state changes only where events arrive, so that its cost follows the events."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from e2vid.events import MAX_TIME_US, CountRule
+from e2vid.models.network import Network, filters
+from e2vid.sparse import Backend, primitives
+from e2vid.sparse.sites import Sites, Term, grid_shape
+from e2vid.sparse.window import Window
+
+CELL = 2  # pixels along a cell's side: events cluster, so cells are far fewer than events
+BINS = 2
+VOXELS = CELL * CELL * 2 * BINS
+RECENCIES = 10
+PLANES = 4  # step right, step down, anchor, detail
+MAX_COUNT = 6.0  # a hot pixel or a flickering lamp counts for no more than this
+MEMORY_LIMIT = 4.0
+# Makes the read-out's planes matter about equally to the picture when training starts.
+PLANE_SCALES = (0.25, 0.25, 2.0, 0.5)
+
+
+class CellState(NamedTuple):
+    """Bordered grids of cells, (B, rows + 2, columns + 2, ...)."""
+
+    memory: Tensor
+    planes: Tensor  # the memory's read-out, kept up to date so that a frame need not compute it
+    stamps_us: Tensor  # when each cell last changed
+    height: int
+    width: int
+
+
+class Change(NamedTuple):
+    """New values of the state at a window's sites."""
+
+    sites: Sites
+    memory: Tensor
+    planes: Tensor
+    stamps_us: Tensor
+
+
+class EventDriven(Network):
+    """Each 2×2 cell with events updates its memory from its surroundings; the rest stand still.
+
+    The picture is the integral of the gradient that the cells read out, pulled at large scales
+    towards their estimate of brightness, plus their fine detail.
+
+    Args:
+        memory: channels that each cell keeps, a multiple of 16.
+        hidden: width of the layer that reads the surroundings.
+        mixed: width of the layer that mixes it between active cells.
+        screening: the pull towards the anchor, which rules beyond `screening ** -0.5` pixels.
+        window_rule: how streams are cut for this model.
+        backend: which implementation of the primitives runs.
+    """
+
+    def __init__(
+        self,
+        memory: int = 32,
+        hidden: int = 48,
+        mixed: int = 32,
+        screening: float = 0.002,
+        window_rule: CountRule = CountRule(0.04, 10_000, 0.5),  # noqa: B008 (frozen)
+        backend: Backend = "auto",
+    ) -> None:
+        super().__init__()
+        if memory % 16:
+            raise ValueError(f"memory must be a multiple of 16 channels, not {memory}")
+        self.screening, self.window_rule, self.backend = screening, window_rule, backend
+        self.from_voxels = filters(9, VOXELS, hidden)
+        self.from_memory = filters(9, memory, hidden, gain=0.7)
+        self.from_recency = filters(1, RECENCIES, hidden, gain=0.5)
+        self.hidden_bias = nn.Parameter(torch.zeros(hidden))
+        self.mix = filters(9, hidden, mixed)
+        self.mix_bias = nn.Parameter(torch.zeros(mixed))
+        self.drive_from_mixed = filters(1, mixed, 2 * memory, gain=0.3)
+        self.drive_from_hidden = filters(1, hidden, 2 * memory, gain=0.3)
+        self.drive_from_voxels = filters(1, VOXELS, 2 * memory, gain=0.3)
+        # Gates start with a range of time scales.
+        gate_bias = torch.linspace(-3, 1, memory)
+        self.drive_bias = nn.Parameter(torch.cat([gate_bias, torch.zeros(memory)]))
+        self.read_out = filters(1, memory, PLANES * CELL * CELL, gain=0.1)
+        self.exposure = nn.Parameter(torch.zeros(()))
+
+    def initial_state(self, batch_size: int, height: int, width: int) -> CellState:
+        shape = grid_shape(batch_size, height, width, CELL)
+        memory, planes = (self.read_out.new_zeros(*shape, c) for c in self.read_out.shape[1:])
+        never = torch.full(shape, -2 * MAX_TIME_US, device=memory.device)
+        return CellState(memory, planes, never, height, width)
+
+    def change(self, state: CellState, window: Window) -> Change:
+        """What a window does to the state, which is only read."""
+        ops = primitives(self.backend, state.memory.device)
+        sites, voxels = ops.voxelise(window, BINS, CELL, split_polarity=True)
+        voxels = voxels.clamp_(max=MAX_COUNT)
+        recency, now = ops.recency(state.stamps_us, sites, window)
+        senses = [
+            Term(voxels, sites.neighbours, self.from_voxels),
+            Term(state.memory.flatten(0, 2), sites.surroundings(), self.from_memory),
+            Term(recency, sites.itself, self.from_recency),
+        ]
+        hidden = ops.convolve(senses, self.hidden_bias, "relu")
+        mixed = ops.submanifold(hidden, sites, self.mix, self.mix_bias, "relu")
+        drives = [
+            Term(mixed, sites.itself, self.drive_from_mixed),
+            Term(hidden, sites.itself, self.drive_from_hidden),
+            Term(voxels, sites.itself, self.drive_from_voxels),
+        ]
+        drive = ops.convolve(drives, self.drive_bias)
+        memory = ops.gated_update(state.memory, sites, drive, MEMORY_LIMIT)
+        # No bias: it would integrate into a ramp across a large sensor.
+        scales = self.read_out.new_tensor(PLANE_SCALES).repeat_interleave(CELL * CELL)
+        read_out = Term(memory, sites.itself, self.read_out * scales)
+        return Change(sites, memory, ops.convolve([read_out], torch.zeros_like(scales)), now)
+
+    def step(self, state: CellState, window: Window) -> CellState:
+        ops = primitives(self.backend, state.memory.device)
+        sites, memory, planes, now = self.change(state, window)
+        return state._replace(
+            memory=ops.scatter(state.memory, sites, memory),
+            planes=ops.scatter(state.planes, sites, planes),
+            stamps_us=_stamp_(state.stamps_us.clone(), sites, now),
+        )
+
+    def advance(self, state: CellState, window: Window) -> CellState:
+        ops = primitives(self.backend, state.memory.device)
+        sites, memory, planes, now = self.change(state, window)
+        ops.swap_(state.memory, sites, memory)
+        ops.swap_(state.planes, sites, planes)
+        _stamp_(state.stamps_us, sites, now)
+        return state
+
+    def preview(self, state: CellState, window: Window) -> Tensor:
+        ops = primitives(self.backend, state.memory.device)
+        sites, _, planes, _ = self.change(state, window)
+        ops.swap_(state.planes, sites, planes)
+        try:
+            return self.image(state)
+        finally:
+            ops.swap_(state.planes, sites, planes)
+
+    def image(self, state: CellState) -> Tensor:
+        ops = primitives(self.backend, state.memory.device)
+        planes = ops.to_pixels(state.planes, state.height, state.width)
+        brightness = ops.integrate(planes[:, :3], self.screening) + planes[:, 3:]
+        # Events measure log brightness, and this curve is exponential in the shadows.
+        return brightness.add_(self.exposure).sigmoid_()
+
+
+def _stamp_(stamps_us: Tensor, sites: Sites, now: Tensor) -> Tensor:
+    stamps_us.view(-1).index_copy_(0, sites.cells, now)
+    stamps_us[0, 0, 0] = -2 * MAX_TIME_US  # where the plain back end's spare slots point
+    return stamps_us

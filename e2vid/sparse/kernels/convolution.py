@@ -1,0 +1,119 @@
+"""Sparse convolution, forward and backward. Output widths are multiples of `LANES`.
+
+For each block of sites and each tap, the pairs that exist are listed and multiplied a tile at a
+time, so absent neighbours cost nothing and the block's sums stay in the first-level cache.
+"""
+
+import numpy as np
+from numba import prange
+
+from e2vid.compiled import inlined, kernel, threaded_kernel
+from e2vid.sparse.kernels.tiles import TILE_ROWS, add_outer_products, add_products
+from e2vid.sparse.kernels.vectors import LANES, gelu, load, maximum, store
+
+BLOCK = 96
+ACTIVATIONS = {"none": 0, "relu": 1, "gelu": 2}
+
+Arrays = tuple[np.ndarray, ...]
+
+
+@inlined
+def _list_pairs(
+    tap: np.ndarray, start: int, low: int, high: int, sites: np.ndarray, rows: np.ndarray
+) -> int:
+    """List the block's sites whose row at this tap lies in [low, high), without branching."""
+    count = np.uint64(0)
+    for site in range(start, min(start + BLOCK, len(tap))):
+        row = tap[np.uint64(site)]
+        sites[count], rows[count] = site, row
+        count += np.uint64((row >= low) & (row < high))
+    return np.int64(count)
+
+
+@inlined
+def _add_term(
+    out: np.ndarray,
+    features: np.ndarray,
+    table: np.ndarray,
+    weight: np.ndarray,
+    start: int,
+    sites: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    for tap in range(len(table)):
+        count = _list_pairs(table[tap], start, 0, len(features), sites, rows)
+        for first in range(0, count, TILE_ROWS):
+            add_products(out, features, weight[tap], rows, sites, first, count)
+
+
+@kernel
+def _forward_part(
+    out: np.ndarray,
+    features: Arrays,
+    tables: Arrays,
+    weights: Arrays,
+    terms: int,
+    bias: np.ndarray,
+    activation: int,
+    part: int,
+    parts: int,
+) -> None:
+    sites, rows = np.empty(BLOCK, np.int64), np.empty(BLOCK, np.int64)
+    width, blocks = out.shape[1], -(-len(out) // BLOCK)
+    for block in range(blocks * part // parts, blocks * (part + 1) // parts):
+        start, stop = block * BLOCK, min((block + 1) * BLOCK, len(out))
+        for column in range(0, width, LANES):
+            for site in range(start, stop):
+                store(out, site * width + column, load(bias, column))
+        for term in range(terms):
+            _add_term(out, features[term], tables[term], weights[term], start, sites, rows)
+        if activation:
+            for index in range(start * width, stop * width, LANES):
+                total = load(out, index)
+                store(out, index, maximum(total, 0.0) if activation == 1 else gelu(total))
+
+
+@threaded_kernel
+def forward(
+    out: np.ndarray,
+    features: Arrays,
+    tables: Arrays,
+    weights: Arrays,
+    terms: int,
+    bias: np.ndarray,
+    activation: int,
+    threads: int,
+) -> None:
+    for part in prange(threads):  # each owns a run of the output's rows
+        _forward_part(
+            out, features, tables, weights, terms, bias, activation, np.int64(part), threads
+        )
+
+
+@threaded_kernel
+def add_feature_gradient(
+    out: np.ndarray, gradient: np.ndarray, table: np.ndarray, transposed: np.ndarray, threads: int
+) -> None:
+    for part in prange(threads):  # each owns a run of the output's rows
+        low, high = len(out) * part // threads, len(out) * (part + 1) // threads
+        sites, rows = np.empty(BLOCK, np.int64), np.empty(BLOCK, np.int64)
+        for start in range(0, len(gradient), BLOCK):
+            for tap in range(len(table)):
+                count = _list_pairs(table[tap], start, low, high, sites, rows)
+                for first in range(0, count, TILE_ROWS):
+                    add_products(out, gradient, transposed[tap], sites, rows, first, count)
+
+
+@threaded_kernel
+def add_weight_gradient(
+    out: np.ndarray, features: np.ndarray, table: np.ndarray, gradient: np.ndarray, threads: int
+) -> None:
+    for part in prange(threads):  # each sums into its own out[part]
+        sites, rows = np.empty(BLOCK, np.int64), np.empty(BLOCK, np.int64)
+        for start in range(np.int64(part) * BLOCK, len(gradient), threads * BLOCK):
+            for tap in range(len(table)):
+                count = _list_pairs(table[tap], start, 0, len(features), sites, rows)
+                for first in range(0, features.shape[1], TILE_ROWS):
+                    add_outer_products(
+                        out[part, tap], features, gradient, rows, sites, first, count
+                    )

@@ -1,0 +1,104 @@
+"""Reading and writing a per-cell state at the sites. Channel counts are multiples of `LANES`."""
+
+import numpy as np
+from numba import prange, uint64
+
+from e2vid.compiled import kernel, threaded_kernel
+from e2vid.sparse.kernels.vectors import LANES, clamp, equal, load, sigmoid, store
+
+
+@threaded_kernel
+def recency(
+    out: np.ndarray,
+    now: np.ndarray,
+    stamps: np.ndarray,
+    cells: np.ndarray,
+    t: np.ndarray,
+    offsets: np.ndarray,
+    scale_us: float,
+    threads: int,
+) -> None:
+    flat, columns = stamps.reshape(-1), stamps.shape[2]
+    for part in prange(threads):  # each owns a run of the sites
+        start, stop = len(cells) * part // threads, len(cells) * (part + 1) // threads
+        sample = 0
+        for site in range(uint64(start), uint64(stop)):
+            while cells[site] >= (sample + 1) * stamps.shape[1] * columns:
+                sample += 1
+            now[site] = present = t[offsets[sample + 1] - 1]
+            for tap in range(9):
+                cell = cells[site] + (tap // 3 - 1) * columns + tap % 3 - 1
+                out[site, tap] = max(present - flat[uint64(cell)], 0)
+            out[site, 9] = present - t[offsets[sample]]
+        ages, one = out[start:stop].reshape(-1), np.float32(1)
+        for index in range(len(ages)):
+            ages[index] = one / (one + np.sqrt(ages[index] * np.float32(1 / scale_us)))
+
+
+@threaded_kernel
+def gated_update(
+    out: np.ndarray,
+    grid: np.ndarray,
+    cells: np.ndarray,
+    drive: np.ndarray,
+    limit: float,
+    threads: int,
+) -> None:
+    width = out.shape[1]
+    for part in prange(threads):  # each owns a run of the sites
+        for site in range(len(cells) * part // threads, len(cells) * (part + 1) // threads):
+            for lane in range(0, width, LANES):
+                old = load(grid, cells[site] * width + lane)
+                gate = sigmoid(load(drive, 2 * site * width + lane))
+                target = clamp(old + load(drive, (2 * site + 1) * width + lane), limit)
+                store(out, site * width + lane, old + gate * (target - old))
+
+
+@kernel
+def gated_update_gradients(
+    grid_gradient: np.ndarray,
+    drive_gradient: np.ndarray,
+    gradient: np.ndarray,
+    grid: np.ndarray,
+    cells: np.ndarray,
+    drive: np.ndarray,
+    limit: float,
+) -> None:
+    width = gradient.shape[1]
+    for site in range(len(cells)):
+        for lane in range(0, width, LANES):
+            at_cell, at_gate = cells[site] * width + lane, 2 * site * width + lane
+            old, gate = load(grid, at_cell), sigmoid(load(drive, at_gate))
+            wanted = old + load(drive, at_gate + width)
+            target = clamp(wanted, limit)
+            incoming = load(gradient, site * width + lane)
+            through_change = incoming * gate * equal(wanted, target)
+            store(drive_gradient, at_gate, incoming * (target - old) * gate * (1 - gate))
+            store(drive_gradient, at_gate + width, through_change)
+            store(grid_gradient, at_cell, incoming * (1 - gate) + through_change)
+
+
+@threaded_kernel
+def swap(grid: np.ndarray, cells: np.ndarray, values: np.ndarray, threads: int) -> None:
+    width = values.shape[1]
+    for part in prange(threads):  # no two sites share a cell
+        for site in range(len(cells) * part // threads, len(cells) * (part + 1) // threads):
+            for lane in range(0, width, LANES):
+                old = load(grid, cells[site] * width + lane)
+                store(grid, cells[site] * width + lane, load(values, site * width + lane))
+                store(values, site * width + lane, old)
+
+
+@threaded_kernel
+def to_pixels(out: np.ndarray, grid: np.ndarray, threads: int) -> None:
+    """Both arrays are viewed as int64: a pair of pixels side by side."""
+    batch_size, planes, height, pairs = out.shape
+    rows = batch_size * height
+    for part in prange(threads):  # each owns a run of the output's rows
+        for row in range(rows * part // threads, rows * (part + 1) // threads):
+            sample, y = row // height, row % height
+            source = grid[sample, y // 2 + 1, 1:]
+            for plane in range(planes):
+                target, channel = out[sample, plane, y], uint64(2 * plane + y % 2)
+                for pair in range(pairs):
+                    target[pair] = source[pair, channel]
