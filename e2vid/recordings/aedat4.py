@@ -5,24 +5,17 @@ and refuses a file that is cut off inside its index.
 """
 
 import struct
-import sys
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-import lz4.frame
 import numpy as np
 
+from e2vid.recordings.compression import MAX_BLOCK_BYTES, unpacked
 from e2vid.recordings.reader import Batch, Reader, joined
 from e2vid.recordings.recording import TRIGGER, Frame
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-MAX_PACKET_BYTES = 1 << 29
-
 _MAGIC = b"#!AER-DAT4.0\r\n"
+_COMPRESSIONS = ("none", "lz4", "lz4", "zstd", "zstd")
 _EVENT = np.dtype({"names": list("txyp"), "formats": ["<i8", "<i2", "<i2", "u1"], "itemsize": 16})
 _RISING, _FALLING, _PULSE = 1, 2, 3  # of the external input
 _PIXELS = {0: ("u1", 1), 2: ("<u2", 1), 16: ("u1", 3), 24: ("u1", 4)}  # by OpenCV's type number
@@ -70,7 +63,7 @@ class Aedat4Reader(Reader):
                 raise ValueError("is no AEDAT 4 file: it does not start with #!AER-DAT4.0")
             header = _Table(file.read(min(int.from_bytes(file.read(4), "little"), 1 << 24)), 0)
             self._start = file.tell()
-        self._compression = header.number(0, "i")
+        self._compression = _COMPRESSIONS[header.number(0, "i")]
         self._end = header.number(1, "q", default=-1)  # where the index starts, once it is written
         streams = {
             int(node.attrib["name"]): {item.get("key"): item.text for item in node.iter("attr")}
@@ -111,23 +104,18 @@ class Aedat4Reader(Reader):
                     return
                 if stream == self._streams[kind]:
                     yield _Table(
-                        self._unpacked(file.read(min(length, MAX_PACKET_BYTES)), position), 4
+                        self._unpacked(file.read(min(length, MAX_BLOCK_BYTES)), position), 4
                     )
                 position += 8 + length
 
     def _unpacked(self, data: bytes, position: int) -> bytes:
-        if not self._compression:
-            return data
-        lz4_packed = self._compression in (1, 2)
         try:
-            if lz4_packed:
-                return lz4.frame.decompress(data)
-            return zstd.ZstdDecompressor().decompress(data, MAX_PACKET_BYTES)
-        except (RuntimeError, MemoryError, zstd.ZstdError):
-            raise ValueError(f"the packet at byte {position} is damaged") from None
+            return unpacked(data, self._compression)
+        except ValueError as error:
+            raise ValueError(f"the packet at byte {position} {error}") from None
 
     def _batches(self) -> Iterator[Batch]:
-        for packets in joined((table.array(0, "V16") for table in self._packets("EVTS"))):
+        for packets in joined(table.array(0, "V16") for table in self._packets("EVTS")):
             events = packets.view(_EVENT)
             yield Batch(*(events[name].copy() for name in "xytp"))
 

@@ -28,7 +28,7 @@ _BY_SUFFIX = {
     **dict.fromkeys((".npz", ".npy"), _NUMPY),
     **dict.fromkeys((".txt", ".csv", ".tsv", ".zip", ".gz"), _TEXT),
 }
-_BY_MEMBER = {"metadata.yaml": _ROS, "events_ts.npy": _NUMPY, "events.txt": _TEXT}
+_BY_MEMBER = {"events_ts.npy": _NUMPY, "events.txt": _TEXT}
 _COMPANIONS = ("readme", "licen", "timestamps", "times.", "images.", "calib", "groundtruth", "imu.")
 
 
@@ -84,6 +84,11 @@ def _recordings_in(folder: Path) -> list[Path]:
 
 
 def _folder_reader(folder: Path) -> str | None:
+    metadata = folder / "metadata.yaml"
+    if metadata.is_file() and b"rosbag2" in metadata.read_bytes():
+        return _ROS
+    if any((folder / f"{folder.name}_0{suffix}").is_file() for suffix in (".db3", ".mcap")):
+        return _ROS  # recording ended before the metadata was written
     return next((name for file, name in _BY_MEMBER.items() if (folder / file).is_file()), None)
 
 

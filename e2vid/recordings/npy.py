@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -63,7 +63,7 @@ class NumpyReader(ArrayReader):
 
     @contextmanager
     def _arrays(self) -> Iterator[Arrays]:
-        openers: dict[str, Callable[[], IO[bytes]]]
+        openers: dict[str, Callable[[], Any]]
         with ExitStack() as closing:
             if self.path.is_dir():
                 openers = {file.stem: partial(file.open, "rb") for file in self.path.glob("*.npy")}

@@ -10,9 +10,10 @@ from e2vid.recordings.evt import TIME_HIGH, Evt2Decoder, Evt3Decoder, WrappingCl
 from e2vid.recordings.reader import Batch, InterleavedReader, Reader
 
 _HEADER_LINE = re.compile(rb"%[ \t]*([^\0-\x20]*)[ \t]*([^\0-\x08\x0a-\x1f]*)\r?\n")
-_ENCODINGS = {"2.0": "EVT 2", "evt2": "EVT 2", "2.1": "EVT 2.1", "evt21": "EVT 2.1"} | {
-    "3.0": "EVT 3",
-    "evt3": "EVT 3",
+_ENCODINGS = {
+    **dict.fromkeys(("2.0", "evt2"), "EVT 2"),
+    **dict.fromkeys(("2.1", "evt21"), "EVT 2.1"),
+    **dict.fromkeys(("3.0", "evt3"), "EVT 3"),
 }
 # Older headers give no size, but name the sensor.
 _SENSORS = {

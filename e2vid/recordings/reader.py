@@ -212,7 +212,7 @@ class Reader(Recording):
         except Exception as error:  # each library has its own exceptions for a damaged file
             reason = " ".join(str(error).split()) or type(error).__name__
             if not isinstance(error, ValueError):
-                reason = f"damaged or not in the expected format ({reason})"
+                reason = f"damaged, cut off or of another format ({reason})"
             raise RecordingError(f"{self.path}: {reason}") from error
 
 

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any, TextIO
 
 import numpy as np
@@ -43,7 +43,8 @@ class TextReader(Reader):
     format = "text"
 
     @contextmanager
-    def _events_file(self) -> Iterator[Path | zipfile.Path]:
+    def _events_file(self) -> Iterator[Any]:
+        """A `Path` or a `zipfile.Path`."""
         if self.path.is_dir():
             yield self.path / "events.txt"
         elif self.path.suffix.lower() == ".zip":
@@ -147,7 +148,7 @@ class TextReader(Reader):
         for (x, y, t, p), line_of in self._tables():
             yield Batch(x, y, columns.to_microseconds(t, self._unit), p, line_of=line_of)
 
-    def _listed_frames(self, events: Path | zipfile.Path) -> Iterator[tuple[int, str]]:
+    def _listed_frames(self, events: Any) -> Iterator[tuple[int, str]]:
         listing = events.parent / "images.txt"
         if events.name != "events.txt" or not listing.exists():
             return

@@ -1,0 +1,133 @@
+"""HDF5 in any layout that names its events: DSEC, MVSEC, M3ED, event_cnn_minimal, Metavision."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import h5py
+import numpy as np
+
+from e2vid.recordings import columns
+from e2vid.recordings.arrays import ArrayReader, Arrays, event_keys, stated_size
+from e2vid.recordings.recording import Frame, pack_triggers
+
+_ECF_FILTER = 36559
+_DEEPEST_GROUP = 4
+_MOST_MEMBERS = 256  # a larger group holds frames, one dataset each
+
+
+def _members(group: h5py.Group, kind: type) -> dict[str, Any]:
+    if len(group) > _MOST_MEMBERS:
+        return {}
+    return {
+        name: member
+        for name in group
+        if isinstance(member := group.get(name), kind) and getattr(member, "shape", ()) is not None
+    }
+
+
+def _groups(group: h5py.Group, depth: int = _DEEPEST_GROUP) -> Iterator[h5py.Group]:
+    yield group
+    for child in _members(group, h5py.Group).values() if depth else ():
+        yield from _groups(child, depth - 1)
+
+
+def _readable(dataset: h5py.Dataset) -> Any:
+    """The dataset, with what decompresses it loaded."""
+    layout = dataset.id.get_create_plist()
+    for index in range(layout.get_nfilters()):
+        number, _, _, name = layout.get_filter(index)
+        if number == _ECF_FILTER:
+            from e2vid.recordings.ecf import EcfDataset
+
+            return EcfDataset(dataset)
+        if not h5py.h5z.filter_avail(number):
+            import hdf5plugin  # noqa: F401  (registers its filters)
+
+        if not h5py.h5z.filter_avail(number):
+            raise ValueError(
+                f"{dataset.name} needs HDF5 filter {number} ({name.decode(errors='replace')}); "
+                "point HDF5_PLUGIN_PATH at its plugin"
+            )
+    return dataset
+
+
+class Hdf5Reader(ArrayReader):
+    format = "HDF5"
+
+    def _file(self) -> h5py.File:
+        return h5py.File(self.path, "r", locking=False)
+
+    def _open(self) -> tuple[int, int] | None:
+        with self._file() as file:
+            groups = list(_groups(file))
+            cameras = {
+                re.sub(r"(^|/)(events|CD)$", "", group.name.strip("/")) or "/": group.name
+                for group in groups
+                if event_keys(_members(group, h5py.Dataset))
+            }
+            if not cameras:
+                names = [d.name for group in groups for d in _members(group, h5py.Dataset).values()]
+                raise ValueError(
+                    f"no arrays x, y, t and p among: {', '.join(names[:20]) or 'none'}"
+                )
+            self._root = self._choose_camera(list(cameras))
+            self._group = cameras[self._root]
+            size = _size_in_attributes(file[self._group])
+        if self._root in ("davis/left", "davis/right"):  # MVSEC
+            self._known_order = "xytp"
+        with self._arrays() as arrays:
+            if "t_offset" in arrays:  # DSEC
+                self._offset_us = columns.whole_microseconds(
+                    arrays["t_offset"][()], "us", "offsets"
+                )[0]
+        in_arrays = super()._open()
+        if size or in_arrays:
+            return size or in_arrays
+        return next(((image.shape[1], image.shape[0]) for _, image in self._frames()), None)
+
+    @contextmanager
+    def _arrays(self) -> Iterator[Arrays]:
+        """The datasets beside the events and beside their group."""
+        with self._file() as file:
+            events = _members(file[self._group], h5py.Dataset)
+            around = _members(file[self._root], h5py.Dataset)
+            datasets = {name: d for name, d in around.items() if not columns.column_role(name)}
+            yield {name: _readable(dataset) for name, dataset in (datasets | events).items()}
+
+    def _stamped_images(self, file: h5py.File) -> list[tuple[int, str]]:
+        """event_cnn_minimal's frames: a dataset each, with its time as an attribute."""
+        group = file[self._root].get("images")
+        if not isinstance(group, h5py.Group):
+            return []
+        stamps = np.array([group[name].attrs["timestamp"] for name in group])
+        times_us = columns.whole_microseconds(stamps, self._unit, "frames") + self._offset_us
+        return sorted(zip(times_us, (f"{group.name}/{name}" for name in group), strict=True))
+
+    def _frame_times_us(self) -> np.ndarray:
+        with self._file() as file:
+            stamped = [t_us for t_us, _ in self._stamped_images(file)]
+        return np.array(stamped) if stamped else super()._frame_times_us()
+
+    def _frames(self) -> Iterator[Frame]:
+        with self._file() as file:
+            stamped = self._stamped_images(file)
+            for t_us, name in stamped:
+                yield Frame(t_us, _readable(file[name])[()])
+        if not stamped:
+            yield from super()._frames()
+
+    def _read_triggers(self) -> np.ndarray:
+        with self._file() as file:
+            if "EXT_TRIGGER/events" in file:
+                edges = file["EXT_TRIGGER/events"][()]
+                return pack_triggers(edges["t"], edges["id"], edges["p"] > 0)
+        return super()._read_triggers()
+
+
+def _size_in_attributes(group: h5py.Group) -> tuple[int, int] | None:
+    if sides := re.search(r"(\d+)x(\d+)", str(group.attrs.get("geometry"))):
+        return int(sides[1]), int(sides[2])
+    size = stated_size(group.attrs)
+    return size if size or group.name == "/" else _size_in_attributes(group.parent)

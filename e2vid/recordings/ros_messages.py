@@ -1,0 +1,132 @@
+"""The ROS messages that event cameras publish, unpacked without a Python object for each event."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from e2vid.recordings import evt
+from e2vid.recordings.columns import to_microseconds
+from e2vid.recordings.reader import Batch, joined
+from e2vid.recordings.recording import Frame
+
+_ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("p", "u1")])
+# In CDR, alignment puts each x and y just after the previous polarity.
+_CDR_EVENT = np.dtype(
+    [("x", "<u2"), ("y", "<u2"), ("", "V2"), ("s", "<i4"), ("ns", "<u4"), ("p", "u1"), ("", "V1")]
+)
+_MONO_EVENT = np.dtype([("ns", "<u4"), ("x", "<u2"), ("y_and_p", "<u2")])
+# libcaer_cmp is EVT 3 with other type numbers, and with x and y exchanged.
+_AS_EVT3 = np.array(
+    [evt.TIME_HIGH, evt.TIME_LOW, evt.ADDR_Y, evt.ADDR_X, evt.VECT_BASE_X, evt.VECT_8] + [15] * 10,
+    np.uint16,
+)
+_CHANNELS = {"mono": 1, "bayer": 1, "8uc1": 1, "16uc1": 1, "8uc3": 3, "bgra": 4, "rgba": 4}
+_CHANNELS |= {"bgr": 3, "rgb": 3}
+
+
+class Message:
+    """Reads the fields of a stamped message in turn, from ROS 1's layout or ROS 2's CDR."""
+
+    def __init__(self, data: bytes, cdr: bool) -> None:
+        if cdr and data[:2] != b"\0\1":
+            raise ValueError("a message is not little-endian CDR")
+        self._data = memoryview(data)[4:]  # past CDR's marker, or ROS 1's sequence number
+        self._at = 0
+        self.cdr = cdr
+        self.t_us = self.number("I") * 10**6 + (self.number("I") + 500) // 1000
+        self.text()
+        self.height, self.width = self.number("I"), self.number("I")
+
+    def number(self, kind: str) -> int:
+        size = struct.calcsize(kind)
+        self._at += (-self._at % size if self.cdr else 0) + size
+        return struct.unpack_from("<" + kind, self._data, self._at - size)[0]
+
+    def block(self, size: int | None = None) -> memoryview:
+        size = self.number("I") if size is None else size
+        self._at += size
+        if self._at > len(self._data):
+            raise ValueError(f"the message of {self.t_us / 1e6:.6f} s is shorter than it claims")
+        return self._data[self._at - size : self._at]
+
+    def text(self) -> str:
+        return bytes(self.block()).rstrip(b"\0").decode(errors="replace")
+
+
+def event_arrays(messages: Iterable[Message], cdr: bool) -> Iterator[Batch]:
+    """dvs_msgs/EventArray, and its copies in other drivers."""
+    dtype = _CDR_EVENT if cdr else _ROS1_EVENT
+
+    def records(message: Message) -> np.ndarray:
+        count = message.number("I")
+        if cdr and count:
+            block = message.block(16 * count - 3)
+            data = b"".join((block[:4], b"\0\0", block[4:], b"\0"))
+            return np.frombuffer(data, "V16")
+        return np.frombuffer(message.block(dtype.itemsize * count), f"V{dtype.itemsize}")
+
+    for run in joined(map(records, messages)):
+        events = run.view(dtype)
+        t = events["s"] * np.int64(10**6) + (events["ns"] + 500) // 1000
+        yield Batch(events["x"].copy(), events["y"].copy(), t, events["p"].copy())
+
+
+class _Packet(NamedTuple):
+    time_base: int
+    encoding: str
+    payload: memoryview
+
+
+def _packet(message: Message) -> _Packet:
+    _, time_base, encoding = message.number("Q"), message.number("Q"), message.text()
+    if message.number("B"):
+        raise ValueError("big-endian event packets are not read")
+    return _Packet(time_base, encoding, message.block())
+
+
+def packet_encoding(message: Message) -> str:
+    return _packet(message).encoding
+
+
+def event_packets(messages: Iterable[Message], encoding: str) -> Iterator[Batch]:
+    """event_camera_msgs/EventPacket."""
+    packets = map(_packet, messages)
+    if encoding == "evt3":
+        words = joined(np.frombuffer(packet.payload, "<u2") for packet in packets)
+        return map(evt.Evt3Decoder().decode, words)
+    if encoding == "libcaer_cmp":
+        return map(_libcaer_cmp, packets)
+    if encoding == "mono":
+        return map(_mono, packets)
+    raise ValueError(
+        f"event packets are encoded as {encoding}; evt3, libcaer_cmp and mono are read"
+    )
+
+
+def _libcaer_cmp(packet: _Packet) -> Batch:
+    words = np.frombuffer(packet.payload, "<u2")
+    start = np.array([evt.TIME_HIGH << 12], np.uint16)  # each packet counts from its time base
+    words = np.concatenate([start, _AS_EVT3.take(words >> 12) << 12 | words & 0xFFF])
+    y, x, t, p, *_ = evt.Evt3Decoder().decode(words)
+    return Batch(x, y, t + (packet.time_base + 500) // 1000, p)
+
+
+def _mono(packet: _Packet) -> Batch:
+    events = np.frombuffer(packet.payload, _MONO_EVENT)
+    t = to_microseconds(events["ns"] + np.uint64(packet.time_base), "ns")
+    return Batch(events["x"], events["y_and_p"] & 0x7FFF, t, events["y_and_p"] >> 15)
+
+
+def image(message: Message) -> Frame:
+    """sensor_msgs/Image, as grey or BGR."""
+    encoding, big_endian, step = message.text().lower(), message.number("B"), message.number("I")
+    channels = next((n for name, n in _CHANNELS.items() if encoding.startswith(name)), None)
+    if channels is None:
+        raise ValueError(f"frames are encoded as {encoding}; grey, Bayer and RGB are read")
+    dtype = np.dtype(("<u2", ">u2")[bool(big_endian)] if "16" in encoding else "u1")
+    rows = np.frombuffer(message.block(), dtype).reshape(message.height, step // dtype.itemsize)
+    pixels = rows[:, : message.width * channels].reshape(message.height, message.width, channels)
+    pixels = pixels[..., 2::-1] if encoding.startswith("rgb") else pixels
+    return Frame(message.t_us, pixels.astype(dtype.newbyteorder("=")))
