@@ -68,6 +68,7 @@ class EventDriven(Network):
         super().__init__()
         if memory % 16:
             raise ValueError(f"memory must be a multiple of 16 channels, not {memory}")
+        self.memory, self.hidden, self.mixed = memory, hidden, mixed
         self.screening, self.window_rule, self.backend = screening, window_rule, backend
         self.from_voxels = filters(9, VOXELS, hidden)
         self.from_memory = filters(9, memory, hidden, gain=0.7)

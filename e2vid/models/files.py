@@ -1,0 +1,94 @@
+"""Model files and checkpoints. They hold plain data, and loading one runs none of its code."""
+
+import dataclasses
+import inspect
+import json
+import pickle
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from e2vid.events import CountRule
+from e2vid.models import peers
+from e2vid.models.event_driven import EventDriven
+from e2vid.models.network import Network
+from e2vid.models.paper import SparseE2VID
+from e2vid.recordings.atomic import replacing
+
+FORMAT_VERSION = 1
+DESCRIPTION_KEY = "e2vid"
+ARCHITECTURES: dict[str, type[Network]] = {"paper": SparseE2VID, "event-driven": EventDriven}
+SHIPPED = {
+    name: Path(__file__).with_name("weights") / f"{name}.safetensors"
+    for name in ("default", "paper")
+}
+
+
+def describe(network: Network) -> dict[str, Any]:
+    """What a file needs besides the weights. A network from elsewhere has no architecture."""
+    name = next((name for name, kind in ARCHITECTURES.items() if type(network) is kind), None)
+    settings = {}
+    if name:
+        options = inspect.signature(type(network)).parameters.keys() - {"backend"}
+        settings = {option: getattr(network, option) for option in sorted(options)}
+        settings["window_rule"] = dataclasses.asdict(network.window_rule)
+    return {"format_version": FORMAT_VERSION, "architecture": name, "settings": settings}
+
+
+def save_model(network: Network, path: str | Path, overwrite: bool = False) -> None:
+    metadata = {DESCRIPTION_KEY: json.dumps(describe(network))}
+    with replacing(Path(path), overwrite) as temporary:
+        temporary.write_bytes(safetensors.torch.save(network.state_dict(), metadata))
+
+
+def load_model(source: str | Path) -> Network:
+    """A network ready to run: by name, or from a model file, a `fit` checkpoint or a peer's."""
+    if str(source) in peers.NAMED:
+        return peers.NAMED[str(source)]().eval()
+    path = SHIPPED.get(str(source), Path(source))
+    if not path.is_file():
+        names = ", ".join([*SHIPPED, *peers.NAMED])
+        raise FileNotFoundError(f"model {source}: neither a file nor one of {names}")
+    stored = read_stored(path)
+    if stored is None:
+        return peers.from_checkpoint(path).eval()
+    description, weights = stored
+    if description.get("architecture") not in ARCHITECTURES:
+        raise ValueError(f"{path}: holds a network whose class is not part of this package")
+    try:
+        settings = description["settings"]
+        settings["window_rule"] = CountRule(**settings["window_rule"])
+        network = ARCHITECTURES[description["architecture"]](**settings)
+        network.load_state_dict(weights)
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise ValueError(f"{path}: its weights and its description do not fit") from error
+    return network.eval()
+
+
+def read_stored(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]] | None:
+    """The description and weights in a file that this package wrote, else None."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            description = json.loads((file.metadata() or {})[DESCRIPTION_KEY])
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, KeyError):
+        try:
+            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+            description = checkpoint[DESCRIPTION_KEY]
+        except (pickle.UnpicklingError, EOFError, LookupError, RuntimeError, TypeError, ValueError):
+            return None
+        weights = {
+            name.removeprefix("network."): tensor
+            for name, tensor in checkpoint["state_dict"].items()
+        }
+    if description.get("format_version") != FORMAT_VERSION:
+        raise ValueError(
+            f"{path}: model format {description.get('format_version')}, but this release reads "
+            f"{FORMAT_VERSION}; upgrade sparse-e2vid"
+        )
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise ValueError(f"{path}: some weights are not numbers; its training diverged")
+    return description, weights

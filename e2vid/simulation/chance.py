@@ -1,0 +1,11 @@
+"""Random draws shared by the simulator's parts."""
+
+import numpy as np
+
+Range = tuple[float, float]
+
+
+def log_uniform(rng: np.random.Generator, bounds: Range) -> float:
+    """Even over ratios. A range that starts at 0 has no ratios, and is drawn evenly."""
+    low, high = bounds
+    return low * (high / low) ** rng.random() if low > 0 else rng.uniform(low, high)

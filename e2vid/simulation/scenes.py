@@ -1,0 +1,176 @@
+"""A moving background with objects moving across it.
+
+A scene is a function of `travel`: how far it has played, in pixels of typical motion. Speed and
+stops are then only a matter of how time maps to travel.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from e2vid.simulation import rendering
+from e2vid.simulation.chance import Range, log_uniform
+from e2vid.simulation.photos import drawn_picture, read_photo, resized
+
+WAVES = 3
+
+
+@dataclass(frozen=True)
+class SceneSettings:
+    """Ranges that each scene is drawn from.
+
+    Attributes:
+        night_share: scenes made of night photos.
+        drawn_share: pictures that are flat shapes, not photos.
+        still_camera_share: scenes in which only the objects move.
+        objects: the fewest and most objects.
+        zoom: sensor pixels for each pixel of a photo.
+        gamma: exponent on a photo's brightness.
+        gain: factor on a photo's brightness.
+        blur_px: the lens's Gaussian blur.
+    """
+
+    night_share: float = 0.3
+    drawn_share: float = 0.0
+    still_camera_share: float = 0.15
+    objects: tuple[int, int] = (0, 4)
+    zoom: Range = (0.5, 1.5)
+    gamma: Range = (1.0, 1.0)
+    gain: Range = (1.0, 1.0)
+    blur_px: Range = (0.0, 0.8)
+
+
+@dataclass(frozen=True)
+class Motion:
+    """x, y, angle and log scale, each a sum of sines, so that it goes on for ever in bounds."""
+
+    centre: np.ndarray  # (4,)
+    amplitudes: np.ndarray  # (4, WAVES)
+    frequencies: np.ndarray  # (4, WAVES), radians for each pixel of travel
+    phases: np.ndarray  # (4, WAVES)
+
+    @classmethod
+    def random(
+        cls, rng: np.random.Generator, centre: np.ndarray, reach: float, pace: float, radius: float
+    ) -> "Motion":
+        """Wander about `reach` from `centre`, points at `radius` moving about `pace` a travel."""
+        amplitudes = rng.uniform(0.3, 1, (4, WAVES)) * [[reach], [reach], [0.5], [0.1]]
+        amplitudes[:, -1] *= 0.1  # a hand's shake on top of the sweep
+        turning, zooming = rng.random(2) ** 2 * [1.0, 0.4] / radius
+        speeds = rng.uniform(0.2, 0.9, (4, WAVES)) * [[1], [1], [turning], [zooming]]
+        speeds[:, -1] *= rng.random()
+        phases = rng.uniform(0, 2 * np.pi, (4, WAVES))
+        return cls(centre, amplitudes, pace * speeds / amplitudes, phases)
+
+    def at(self, travel: np.ndarray) -> np.ndarray:
+        """(4, T) poses."""
+        angles = self.frequencies[..., None] * travel + self.phases[..., None]
+        return self.centre[:, None] + (self.amplitudes[..., None] * np.sin(angles)).sum(1)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A picture in motion. Without `opacity` it is a background, mirrored to fill the plane."""
+
+    texture: np.ndarray  # (h, w) float32 in [0, 1]
+    opacity: np.ndarray | None  # like texture, and 0 along its border
+    motion: Motion
+
+    def maps(self, travel: np.ndarray, height: int, width: int) -> np.ndarray:
+        """(T, 2, 3) affine maps from the sensor's pixels to the texture's."""
+        x, y, angle, log_scale = self.motion.at(travel)
+        cos, sin = np.cos(angle) * np.exp(log_scale), np.sin(angle) * np.exp(log_scale)
+        if self.opacity is None:  # the sensor's centre looks at (x, y)
+            (from_x, from_y), (to_x, to_y) = (width / 2, height / 2), (x, y)
+        else:  # the object's centre lies at (x, y)
+            (from_x, from_y), (to_y, to_x) = (x, y), np.divide(self.texture.shape, 2)
+        across = cos, -sin, to_x - cos * from_x + sin * from_y
+        down = sin, cos, to_y - sin * from_x - cos * from_y
+        return np.stack([*across, *down], 1).reshape(-1, 2, 3)
+
+
+@dataclass(frozen=True)
+class Scene:
+    height: int
+    width: int
+    layers: Sequence[Layer]  # the background, then objects from far to near
+
+    def render(self, travel: np.ndarray) -> np.ndarray:
+        """(T, H, W) float32 in [0, 1]."""
+        frames = np.empty((len(travel), self.height, self.width), np.float32)
+        for layer in self.layers:
+            maps = layer.maps(travel, self.height, self.width)
+            if layer.opacity is None:
+                rendering.paint_background(frames, layer.texture, maps)
+            else:
+                rendering.paint_object(frames, layer.texture, layer.opacity, maps)
+        return frames
+
+    def flow(self, start: float, end: float) -> np.ndarray:
+        """(H, W, 2) float32: how far in x and y what each pixel shows at `start` has moved."""
+        x, y = np.meshgrid(np.arange(self.width), np.arange(self.height))
+        pixels = np.stack([x, y, np.ones_like(x)], -1)
+        flow = np.zeros((self.height, self.width, 2), np.float32)
+        for layer in self.layers:
+            before, after = maps = layer.maps(np.array([start, end]), self.height, self.width)
+            shown = np.full((1, self.height, self.width), layer.opacity is None, np.float32)
+            if layer.opacity is not None:
+                rendering.paint_object(shown, np.ones_like(layer.opacity), layer.opacity, maps[:1])
+            moved = (pixels @ before.T - after[:, 2]) @ np.linalg.inv(after[:, :2]).T
+            flow = np.where(shown[0, ..., None] > 0.5, moved - pixels[..., :2], flow)
+        return flow.astype(np.float32)
+
+
+def random_scene(
+    rng: np.random.Generator,
+    photos: Sequence[Path],
+    height: int,
+    width: int,
+    settings: SceneSettings,
+) -> Scene:
+    side = (height + width) / 2
+    gamma, gain = log_uniform(rng, settings.gamma), log_uniform(rng, settings.gain)
+    tones = (gain * np.linspace(0, 1, 256) ** gamma).clip(0, 1).astype(np.float32)
+    blur_px = rng.uniform(*settings.blur_px)
+
+    def blurred(picture: np.ndarray) -> np.ndarray:
+        return cv2.GaussianBlur(picture, (0, 0), blur_px) if blur_px > 0.3 else picture
+
+    def texture(size: int | None) -> np.ndarray:
+        drawn = rng.random() < settings.drawn_share
+        photo = drawn_picture(rng) if drawn else read_photo(photos[rng.integers(len(photos))])
+        zoom = log_uniform(rng, settings.zoom)
+        if size is not None:
+            span = min(max(2, round(size / zoom)), *photo.shape)
+            top, left = (rng.integers(length - span + 1) for length in photo.shape)
+            photo, zoom = photo[top : top + span, left : left + span], size / span
+        return blurred(cv2.LUT(resized(photo[:, :: rng.choice([1, -1])], zoom), tones))
+
+    background = texture(None)
+    still = rng.random() < settings.still_camera_share
+    centre = np.array([*rng.uniform(0.25, 0.75, 2) * background.shape[::-1], 0, 0])
+    reach = log_uniform(rng, (0.05, 0.4)) * min(background.shape)
+    layers = [Layer(background, None, Motion.random(rng, centre, reach, 1 - still, side / 2))]
+    for _ in range(max(still, rng.integers(*settings.objects, endpoint=True))):
+        size = max(8, round(side * log_uniform(rng, (0.2, 1.2))))
+        centre = np.array([*rng.uniform(0, (width, height)), rng.uniform(0, 2 * np.pi), 0])
+        reach, pace = side * log_uniform(rng, (0.15, 0.6)), log_uniform(rng, (0.4, 2.0))
+        opacity = np.pad(blurred(_outline(rng, size - 2)), 1)
+        layers.append(Layer(texture(size), opacity, Motion.random(rng, centre, reach, pace, size)))
+    return Scene(height, width, layers)
+
+
+def _outline(rng: np.random.Generator, size: int) -> np.ndarray:
+    """(size, size) opacity of a polygon or a smooth blob, sometimes as thin as a rod."""
+    corners = rng.choice([3, 4, 4, 6, 48, 48, 48])
+    angles = (np.arange(corners) + rng.uniform(-0.3, 0.3, corners)) * 2 * np.pi / corners
+    bumps = sum(rng.uniform(0, 0.4) / k * np.sin(k * angles + rng.uniform(0, 7)) for k in (2, 3, 5))
+    points = (1 + bumps)[:, None] * np.stack([np.cos(angles), np.sin(angles)], 1)
+    points *= np.array([1, min(1, log_uniform(rng, (0.08, 4)))]) / abs(points).max()
+    mask = np.zeros((2 * size, 2 * size), np.uint8)
+    fine_points = (16 * size * (1 + 0.9 * points)).astype(np.int32)
+    cv2.fillPoly(mask, [fine_points], (255,), cv2.LINE_AA, shift=4)
+    return resized(mask, 0.5).astype(np.float32) / 255

@@ -1,0 +1,63 @@
+"""Batches of simulated sequences, made on the fly."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import IterableDataset, get_worker_info
+
+from e2vid.simulation.chance import Range, log_uniform
+from e2vid.simulation.noise import NoiseClip
+from e2vid.simulation.photos import Album
+from e2vid.simulation.takes import Footage, Take, TakeSettings
+from e2vid.sparse.window import Window
+
+
+class Batch(NamedTuple):
+    """B sequences of T windows. Each goes on from the previous batch of the same stream."""
+
+    windows: list[Window]
+    frames: Tensor  # (T, B, 1, H, W) float32, the truth at the end of each window
+    fresh: Tensor  # (B,) bool, sequences that start a new take
+    stream: int
+
+
+def batch_of(footage: Sequence[Footage], fresh: Sequence[bool], stream: int = 0) -> Batch:
+    frames = torch.from_numpy(np.stack([item.frames for item in footage], 1))[:, :, None]
+    steps = zip(*(item.windows for item in footage), strict=True)
+    windows = [Window.of(samples, *frames.shape[-2:]) for samples in steps]
+    return Batch(windows, frames, torch.tensor(fresh), stream)
+
+
+@dataclass
+class SimulatedBatches(IterableDataset[Batch]):
+    """`count` batches, which depend only on `seeds` and on which worker makes them."""
+
+    album: Album
+    noise_clips: Sequence[NoiseClip]
+    take: TakeSettings
+    batch_size: int
+    windows: int
+    count: int
+    seeds: tuple[int, ...]
+    sequences_per_take: Range = (1, 1)
+    streams: int = 1
+
+    def __iter__(self) -> Iterator[Batch]:
+        worker = get_worker_info()
+        index, workers = (worker.id, worker.num_workers) if worker else (0, 1)
+        rng = np.random.default_rng([*self.seeds, index])
+        streams = [[self._sequences(rng) for _ in range(self.batch_size)] for _ in range(self.streams)]
+        for number in range(len(range(index, self.count, workers))):
+            stream = number % self.streams
+            footage, fresh = zip(*map(next, streams[stream]), strict=True)
+            yield batch_of(footage, fresh, index * self.streams + stream)
+
+    def _sequences(self, rng: np.random.Generator) -> Iterator[tuple[Footage, bool]]:
+        while True:
+            take = Take(rng, self.album, self.take, self.noise_clips)
+            for position in range(round(log_uniform(rng, self.sequences_per_take))):
+                yield take.sequence(self.windows), position == 0

@@ -1,0 +1,136 @@
+"""The LightningDataModule: photos and noise in, batches of sequences out."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader
+
+from e2vid.recordings import find_recordings
+from e2vid.simulation.chance import Range
+from e2vid.simulation.noise import NoiseClip
+from e2vid.simulation.photos import SAMPLE_NAMES, Album, find_photos, sample_photo, split_photos
+from e2vid.simulation.takes import TakeSettings
+from e2vid.training.batches import Batch, SimulatedBatches
+
+_TRAINING, _VALIDATION = 0, 1  # keep the two sets' random streams apart
+
+
+class SimulatedData(LightningDataModule):
+    """Sequences simulated on the fly, different for each seed, rank, worker and epoch.
+
+    Args:
+        day_photos: a folder of photos, such as COCO's train2017. Null for a few built-in ones.
+        night_photos: a folder of night photos. Null for none.
+        noise: recordings of a covered or still camera, or folders of them.
+        take: what training scenes, sensors and noise are drawn from.
+        batch_size: sequences in a batch, on each device.
+        windows: windows in a sequence, which is how far gradients go back.
+        sequences_per_take: how many sequences a scene and the network's state last for.
+        streams: batches of takes that are filmed in turn, so that successive steps differ more.
+        batches_per_epoch: steps between validations and checkpoints. Takes restart with an epoch.
+        workers: processes that simulate. 0 simulates in the training process.
+        seed: for the training data. The command line sets it to `seed_everything`.
+        validation: like `take`, for the validation set. No other option but the photos changes it.
+        validation_sequences: the size of that set.
+        validation_windows: windows in each of its sequences.
+    """
+
+    def __init__(
+        self,
+        day_photos: Path | None = None,
+        night_photos: Path | None = None,
+        noise: list[Path] | None = None,
+        take: TakeSettings = TakeSettings(),  # noqa: B008 (frozen)
+        batch_size: int = 2,
+        windows: int = 25,
+        sequences_per_take: Range = (1, 1),
+        streams: int = 1,
+        batches_per_epoch: int = 250,
+        workers: int = 0,
+        seed: int = 0,
+        validation: TakeSettings = TakeSettings(),  # noqa: B008 (frozen)
+        validation_sequences: int = 16,
+        validation_windows: int = 50,
+    ) -> None:
+        super().__init__()
+        counts = {
+            "batch_size": batch_size,
+            "windows": windows,
+            "sequences_per_take": min(sequences_per_take),
+            "streams": streams,
+            "batches_per_epoch": batches_per_epoch,
+            "validation_sequences": validation_sequences,
+            "validation_windows": validation_windows,
+        }
+        for option, count in counts.items():
+            if count < 1:
+                raise ValueError(f"data.{option} must be at least 1, not {count}")
+        self.workers, self.seed = workers, seed
+        training_album, validation_album = _albums(day_photos, night_photos)
+        clips = _noise_clips(noise or [], {"take": take, "validation": validation})
+        self.training_set = SimulatedBatches(
+            training_album, clips, take, batch_size, windows, batches_per_epoch,
+            seeds=(), sequences_per_take=sequences_per_take, streams=streams,
+        )  # fmt: skip
+        self.validation_set = SimulatedBatches(
+            validation_album, clips, validation, 1, validation_windows, validation_sequences,
+            seeds=(_VALIDATION,),
+        )  # fmt: skip
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        def seeds() -> tuple[int, ...]:
+            # The step, unlike a count kept here, is also right after resuming.
+            rank, step = (t.global_rank, t.global_step) if (t := self.trainer) else (0, 0)
+            return _TRAINING, self.seed, rank, step
+
+        return _ReseedingLoader(self.training_set, seeds, self.workers)
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        rank, ranks = (t.global_rank, t.world_size) if (t := self.trainer) else (0, 1)
+        share: Any = list(self.validation_set)[rank::ranks]
+        return DataLoader(share, batch_size=None, sampler=range(len(share)), collate_fn=_as_it_is)
+
+
+class _ReseedingLoader(DataLoader[Batch]):
+    def __init__(
+        self, batches: SimulatedBatches, seeds: Callable[[], tuple[int, ...]], workers: int
+    ) -> None:
+        super().__init__(batches, batch_size=None, num_workers=workers, collate_fn=_as_it_is)
+        self._batches, self._seeds = batches, seeds
+
+    def __len__(self) -> int:
+        return self._batches.count
+
+    def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
+        self._batches.seeds = self._seeds()
+        return super().__iter__()
+
+
+def _as_it_is(batch: Any) -> Any:
+    return batch
+
+
+def _albums(day_folder: Path | None, night_folder: Path | None) -> tuple[Album, Album]:
+    """The photos for training, and others for validation."""
+
+    def split(folder: Path, option: str) -> tuple[list[Path], list[Path]]:
+        return split_photos(find_photos(folder, option), option)
+
+    samples = [sample_photo(name) for name in SAMPLE_NAMES]
+    day = split(day_folder, "data.day_photos") if day_folder else split_photos(samples, "samples")
+    night = split(night_folder, "data.night_photos") if night_folder else ([], [])
+    return Album(day[0], night[0]), Album(day[1], night[1])
+
+
+def _noise_clips(sources: list[Path], takes: dict[str, TakeSettings]) -> list[NoiseClip]:
+    users = [name for name, take in takes.items() if take.noise.recorded != "none"]
+    if not users:
+        return []
+    if not sources:
+        raise ValueError(f"data.noise: name a recording, or set data.{users[0]}.noise.recorded: none")
+    try:
+        return [NoiseClip(path) for source in sources for path in find_recordings(source)]
+    except (OSError, ValueError) as error:
+        raise ValueError(f"data.noise: {error}") from error

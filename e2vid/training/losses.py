@@ -1,0 +1,77 @@
+"""What training minimises."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from e2vid.evaluation import metrics
+from e2vid.evaluation.perceptual import FeatureDistance, Lpips, VggDistance
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The weight of each term. The defaults are the paper's Eq. 3.
+
+    Attributes:
+        mse: squared error.
+        vgg: the paper's five-layer VGG16 distance.
+        ssim: 1 − SSIM.
+        l1: absolute error.
+        gradient: absolute error of the steps between pixels, at three scales.
+        lpips: LPIPS on VGG16.
+        exposure: if set, the other terms see each picture shifted to its truth's mean, which
+            events hardly tell, and the size of that shift is a term of its own.
+        perceptual_pictures: at most this many pictures, the latest, go through VGG16 in a step.
+        perceptual_bfloat16: run VGG16 in bfloat16, which recent processors do faster.
+    """
+
+    mse: float = 0.2
+    vgg: float = 1.0
+    ssim: float = 1.0
+    l1: float = 0.0
+    gradient: float = 0.0
+    lpips: float = 0.0
+    exposure: float | None = None
+    perceptual_pictures: int | None = None
+    perceptual_bfloat16: bool = False
+
+    def terms(self, images: Tensor, truths: Tensor) -> dict[str, Tensor]:
+        """Each weighted term that is in use, for pictures (B, 1, H, W)."""
+        terms = {}
+        if self.exposure is not None:
+            shift = (truths - images).mean((1, 2, 3), keepdim=True)
+            images, terms["exposure"] = images + shift, self.exposure * shift.abs().mean()
+        measures = {
+            "mse": lambda: metrics.mse(images, truths),
+            "ssim": lambda: 1 - metrics.ssim(images, truths),
+            "l1": lambda: (images - truths).abs(),
+            "gradient": lambda: _step_error(images - truths),
+            "vgg": lambda: self._perceptual("vgg", images, truths),
+            "lpips": lambda: self._perceptual("lpips", images, truths),
+        }
+        for name, measure in measures.items():
+            if weight := getattr(self, name):
+                terms[name] = weight * measure().mean()
+        return terms
+
+    def _perceptual(self, name: str, images: Tensor, truths: Tensor) -> Tensor:
+        latest = slice(-(self.perceptual_pictures or len(images)), None)
+        distance = _frozen_distance(name, images.device)
+        if not self.perceptual_bfloat16:
+            return distance(images[latest], truths[latest])
+        with torch.autocast(images.device.type, torch.bfloat16):
+            return distance(images[latest], truths[latest]).float()
+
+
+@cache  # held here, not in the LightningModule, so that VGG16 stays out of checkpoints
+@torch.inference_mode(False)
+def _frozen_distance(name: str, device: torch.device) -> FeatureDistance:
+    return (VggDistance() if name == "vgg" else Lpips("vgg")).to(device)
+
+
+def _step_error(error: Tensor) -> Tensor:
+    scales = [error, half := F.avg_pool2d(error, 2), F.avg_pool2d(half, 2)]
+    return torch.stack([e.diff(dim=axis).abs().mean() for e in scales for axis in (2, 3)]).mean()

@@ -1,0 +1,132 @@
+"""The LightningModule that trains any `Network`."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from lightning import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor
+from torch.utils._pytree import tree_map
+from torchmetrics import MeanMetric, MeanSquaredError
+
+from e2vid.evaluation import metrics
+from e2vid.models.files import DESCRIPTION_KEY, SHIPPED, describe, read_stored
+from e2vid.models.network import Network, State
+from e2vid.training.batches import Batch
+from e2vid.training.losses import Loss
+from e2vid.training.soap import Soap
+
+VALIDATE_EVERY = 5  # windows
+
+
+class Reconstruction(LightningModule):
+    """Back-propagation through each sequence, from the state that the one before left.
+
+    Args:
+        network: what is trained.
+        loss: the weights of the loss's terms.
+        scheme: score only a sequence's last picture, as the paper does, or many of them.
+        loss_every: for many-to-many, windows between scored pictures.
+        optimiser: either follows a one-cycle schedule.
+        learning_rate: the peak of that schedule.
+        warm_up: the share of the steps before that peak.
+        weight_decay: decoupled, as in AdamW.
+        initial_weights: "default", "paper", a model file or a checkpoint to start from.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        loss: Loss = Loss(),  # noqa: B008 (frozen)
+        scheme: Literal["many-to-one", "many-to-many"] = "many-to-one",
+        loss_every: int = 1,
+        optimiser: Literal["adamw", "soap"] = "adamw",
+        learning_rate: float = 1e-3,
+        warm_up: float = 0.3,
+        weight_decay: float = 0.01,
+        initial_weights: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.network, self.loss, self.scheme, self.loss_every = network, loss, scheme, loss_every
+        self.optimiser, self.learning_rate = optimiser, learning_rate
+        self.warm_up, self.weight_decay = warm_up, weight_decay
+        if initial_weights is not None:
+            _load_weights(network, initial_weights)
+        self.val_mse = MeanSquaredError()
+        self.val_ssim, self.val_correlation = MeanMetric(), MeanMetric()
+        self._carried: dict[int, State] = {}
+
+    def unroll(self, batch: Batch, state: State, every: int) -> tuple[Tensor, Tensor, State]:
+        """Pictures and truths (S × B, 1, H, W) of each `every`-th window, up to the last."""
+        scored = range(len(batch.windows) - 1, -1, -every)[::-1]
+        images = []
+        for index, window in enumerate(batch.windows):
+            state = self.network.step(state, window)
+            if index in scored:
+                images.append(self.network.image(state))
+        return torch.cat(images), batch.frames[list(scored)].flatten(0, 1), state
+
+    def training_step(self, batch: Batch) -> Tensor:
+        state = self._initial_state(batch)
+        if batch.stream in self._carried:
+            state = _restarted(self._carried[batch.stream], state, batch.fresh)
+        every = self.loss_every if self.scheme == "many-to-many" else len(batch.windows)
+        images, truths, state = self.unroll(batch, state, every)
+        self._carried[batch.stream] = tree_map(_detached, state)
+        terms = self.loss.terms(images, truths)
+        terms["loss"] = torch.stack(list(terms.values())).sum()
+        logged = {f"train/{name}": value for name, value in terms.items()}
+        self.log_dict(logged, on_epoch=True, batch_size=len(batch.fresh), sync_dist=False)
+        return terms["loss"]
+
+    def validation_step(self, batch: Batch) -> Tensor:
+        """Scores the sequence, and returns its last picture above the truth."""
+        images, truths, _ = self.unroll(batch, self._initial_state(batch), VALIDATE_EVERY)
+        images = images.float().clamp(0, 1)
+        self.val_mse.update(images, truths)
+        self.val_ssim.update(metrics.ssim(images, truths))
+        self.val_correlation.update(metrics.correlation(images, truths))
+        scores = {"mse": self.val_mse, "ssim": self.val_ssim, "correlation": self.val_correlation}
+        self.log_dict({f"val/{name}": s for name, s in scores.items()}, prog_bar=True, batch_size=1)
+        return torch.cat([images[-1, 0], truths[-1, 0]])
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        kind = Soap if self.optimiser == "soap" else torch.optim.AdamW
+        optimiser = kind(self.parameters(), lr=self.learning_rate, weight_decay=self.weight_decay)
+        steps = int(self.trainer.estimated_stepping_batches)
+        # OneCycleLR divides by zero if its warm-up is exactly one step.
+        warm_up = self.warm_up if self.warm_up * steps != 1 else 0.0
+        schedule = torch.optim.lr_scheduler.OneCycleLR(
+            optimiser, self.learning_rate, total_steps=steps, pct_start=warm_up
+        )
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[DESCRIPTION_KEY] = describe(self.network)
+
+    def _initial_state(self, batch: Batch) -> State:
+        return self.network.initial_state(len(batch.fresh), *batch.frames.shape[-2:])
+
+
+def _detached(leaf: Any) -> Any:
+    return leaf.detach() if isinstance(leaf, Tensor) else leaf
+
+
+def _restarted(carried: State, initial: State, fresh: Tensor) -> State:
+    def choose(old: Any, new: Any) -> Any:
+        if not isinstance(old, Tensor):
+            return new
+        return torch.where(fresh.view(-1, *[1] * (old.dim() - 1)), new, old)
+
+    return tree_map(choose, carried, initial)
+
+
+def _load_weights(network: Network, source: str) -> None:
+    stored = read_stored(SHIPPED.get(source, Path(source)))
+    if stored is None:
+        raise ValueError(f"model.initial_weights: {source} is no model file or checkpoint of ours")
+    try:
+        network.load_state_dict(stored[1])
+    except RuntimeError as error:
+        raise ValueError(f"model.initial_weights: {source} is of another network") from error
