@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from e2vid.events import Clock, CountRule, Events, Windower, WindowRule, check_sensor_size
 from e2vid.models.files import load_model
 from e2vid.models.network import Network
+from e2vid.reconstruction.packets import packet_columns
 from e2vid.sparse.window import Window
 
 
@@ -54,14 +55,39 @@ class Reconstructor:
         self._state = self.network.initial_state(1, self.height, self.width)
 
     @torch.inference_mode()
-    def push(self, x: ArrayLike, y: ArrayLike, t: ArrayLike, p: ArrayLike) -> None:
+    def push(
+        self,
+        x: ArrayLike | Events,
+        y: ArrayLike | None = None,
+        t: ArrayLike | None = None,
+        p: ArrayLike | None = None,
+    ) -> None:
         """Take any number of events: `t` in microseconds, `p` 0/1 or -1/+1.
+
+        Pass four arrays, or one packet: `Events`, or a structured array as faery, tonic,
+        dv-processing and Metavision make them.
 
         Bad events raise a ValueError, and none of that call's events are taken.
         """
+        if y is None and t is None and p is None:
+            x, y, t, p = packet_columns(x)
+        elif isinstance(x, Events) or y is None or t is None or p is None:
+            raise TypeError("push takes x, y, t and p, or one packet of events")
         events = self._clock.in_order(Events.checked(x, y, t, p, self.width, self.height))
         for finished in self._windower.push(events):
             self._state = self.network.advance(self._state, self._window(finished))
+
+    @torch.inference_mode()
+    def finish_window(self) -> None:
+        """End the unfinished window here, for callers who cut their own. The rule starts afresh."""
+        if len(unfinished := self._windower.unfinished):
+            self._state = self.network.advance(self._state, self._window(unfinished))
+        self._windower = Windower(self.window_rule, self.width * self.height)
+
+    @property
+    def now_us(self) -> int | None:
+        """The time of the latest event pushed."""
+        return self._clock.now_us
 
     def image(self) -> np.ndarray:
         """(height, width) uint8, showing everything pushed so far."""
