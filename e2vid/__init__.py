@@ -6,6 +6,8 @@ from typing import Any
 _EXPORTS = {
     "Events": "e2vid.events",
     "Reconstructor": "e2vid.reconstruction.reconstructor",
+    "Video": "e2vid.reconstruction.video",
+    "live": "e2vid.reconstruction.live",
     "load_model": "e2vid.models.files",
     "open_recording": "e2vid.recordings",
 }

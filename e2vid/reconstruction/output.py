@@ -1,0 +1,188 @@
+"""Saving frames in any format, on other threads than the one that makes them."""
+
+import os
+import re
+import shutil
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from e2vid.reconstruction.destination import Destination
+from e2vid.reconstruction.writers import FILE_FORMATS, writer_class
+from e2vid.reconstruction.writers.writer import Settings, Writer
+
+FRAMES_IN_FLIGHT = 8
+MAX_ENCODING_THREADS = 4
+
+
+def format_of(path: str | Path) -> str:
+    """The format that an output's name asks for."""
+    suffix = Path(path).suffix.lower()[1:]
+    if str(path) == "-":
+        return "raw"
+    if suffix in FILE_FORMATS and not str(path).endswith("/"):
+        return suffix
+    looks_like_a_file = re.fullmatch(r"[a-z][a-z0-9]{1,3}", suffix)
+    if looks_like_a_file and not (str(path).endswith("/") or Path(path).is_dir()):
+        raise ValueError(
+            f"{path}: cannot write .{suffix}; choose from .{', .'.join(FILE_FORMATS)}, "
+            "or pass --format png for a folder of this name"
+        )
+    return "png"
+
+
+class Output:
+    """A place that frames may be written to. Creating it checks that, and writes nothing.
+
+    Args:
+        path: a file, a folder, or "-" for standard output.
+        format: a name in `writers.FORMATS`, or a writer. By default, as `path` suggests.
+        camera_name: Kalibr's folder inside `path`, or a bag's `/<camera_name>/image_raw`.
+        inputs: files and folders that must not be written to.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        format: str | type[Writer] | None = None,
+        *,
+        overwrite: bool = False,
+        camera_name: str = "cam0",
+        inputs: Iterable[Path] = (),
+    ) -> None:
+        format = format or format_of(path)
+        if not re.fullmatch(r"[A-Za-z]\w*", camera_name, re.ASCII):
+            raise ValueError(f"the camera name {camera_name!r} must be a word such as cam1")
+        if (format == "raw") != (str(path) == "-"):
+            raise ValueError("standard output takes raw frames, and only it does: pass -o -")
+        if format == "raw" and sys.stdout.isatty():
+            raise ValueError("standard output is a terminal; pipe the frames into a player")
+        self.writer_class = writer_class(format) if isinstance(format, str) else format
+        self.camera_name = camera_name
+        self.path = Path(path).expanduser() / (camera_name if format == "kalibr" else "")
+        self._destination = None
+        if format != "raw":
+            contents = self.writer_class.contents
+            self._destination = Destination(self.path, contents, overwrite, inputs)
+
+    def write(
+        self,
+        frames: Iterable[tuple[int, Any]],
+        *,
+        playback_fps: float = 30,
+        threads: int | None = None,
+        going_on: Callable[[int, int], str] | None = None,
+    ) -> int:
+        """Write each `(t_us, image)` and return how many there were.
+
+        After a failure or Ctrl-C the finished frames stay under a partial name, which a note on
+        the exception gives. `going_on` maps the last such frame's index and time to the options
+        that make the rest.
+        """
+        settings = Settings(playback_fps, self.camera_name, threads)
+        path = self._destination.partial_path() if self._destination else self.path
+        writer = self.writer_class(path, settings)
+        written_us: list[int] = []
+        complete = False
+        try:
+            _write_behind(frames, writer, written_us)
+            writer.close()
+            complete = True
+            if self._destination:
+                self._destination.replace_with(writer.path)
+        except BaseException as error:
+            if not complete:
+                with suppress(Exception):  # the first failure is the one to report
+                    writer.close()
+            if self._destination and writer.path.exists():
+                _keep_partial(error, writer, written_us, None if complete else going_on)
+            raise
+        return len(written_us)
+
+
+def outputs_for(
+    inputs: Sequence[Path],
+    path: str,
+    format: str | None = None,
+    *,
+    overwrite: bool = False,
+    camera_name: str | None = None,
+) -> list[Output]:
+    """`path` for one input. Several go inside it under their own names, or as Kalibr's cameras."""
+    output = partial(Output, overwrite=overwrite, inputs=inputs)
+    if len(inputs) == 1:
+        return [output(path, format, camera_name=camera_name or "cam0")]
+    if format == "raw" or path == "-" or Path(path).suffix.lower()[1:] in FILE_FORMATS:
+        raise ValueError("several inputs need a folder as their output; --format mp4 makes videos")
+    if format == "kalibr":
+        if camera_name:
+            raise ValueError("several inputs become cam0, cam1 and so on; drop --camera-name")
+        return [output(path, format, camera_name=f"cam{n}") for n in range(len(inputs))]
+    suffix = f".{format}" if format in FILE_FORMATS else ""
+    return [
+        output(Path(path, name + suffix), format or "png", camera_name=camera_name or "cam0")
+        for name in _distinct_names(inputs)
+    ]
+
+
+def _distinct_names(inputs: Sequence[Path]) -> list[str]:
+    """The inputs' stems; where those repeat, as data sets' `events.h5` do, more of their paths."""
+    paths = [Path(os.path.abspath(path)) for path in inputs]  # noqa: PTH100 (links keep their names)
+    shared = os.path.commonpath([path.parent for path in paths])
+    below = [path.relative_to(shared) for path in paths]
+    for names in (
+        [path.stem for path in below],
+        ["-".join(path.with_suffix("").parts) for path in below],
+        ["-".join(path.parts) for path in below],
+    ):
+        if len(set(map(str.casefold, names))) == len(names):
+            return names
+    raise ValueError("two of the inputs have the same name, so their outputs would too")
+
+
+def _write_behind(frames: Iterable[tuple[int, Any]], writer: Writer, written_us: list[int]) -> None:
+    """Frames that were made are written even if making the next one fails."""
+
+    def save(t_us: int, encoded: Future[Any]) -> None:
+        if not failures:  # a frame after a gap would get the wrong number
+            try:
+                writer.write(t_us, encoded.result())
+                written_us.append(t_us)
+            except Exception as error:
+                failures.append(error)
+
+    failures: list[Exception] = []
+    in_flight: deque[Future[None]] = deque()
+    threads = min(writer.settings.threads or MAX_ENCODING_THREADS, MAX_ENCODING_THREADS)
+    with ThreadPoolExecutor(threads) as encoders, ThreadPoolExecutor(1) as saver:
+        for t_us, image in frames:
+            in_flight.append(saver.submit(save, t_us, encoders.submit(writer.encode, image)))
+            if len(in_flight) >= FRAMES_IN_FLIGHT:
+                in_flight.popleft().result()
+            if failures:
+                break
+    if failures:
+        raise failures[0]
+
+
+def _keep_partial(
+    error: BaseException,
+    writer: Writer,
+    written_us: list[int],
+    going_on: Callable[[int, int], str] | None,
+) -> None:
+    kept = writer.frames_kept(len(written_us))
+    if kept:
+        error.add_note(f"kept {kept} finished frame{'s' * (kept > 1)} in {writer.path}")
+        if going_on:
+            options = going_on(kept - 1, written_us[kept - 1])
+            error.add_note(f"for the rest, run again with {options} and another output")
+    elif writer.path.is_dir():
+        shutil.rmtree(writer.path)
+    else:
+        writer.path.unlink()

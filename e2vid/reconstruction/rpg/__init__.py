@@ -1,0 +1,1 @@
+"""How rpg_e2vid cuts, finishes, names and shows frames, on top of `Reconstructor`."""

@@ -1,0 +1,107 @@
+"""H.264 and GIF, through FFmpeg's libraries."""
+
+from contextlib import suppress
+from fractions import Fraction
+from typing import ClassVar
+
+import av
+import cv2
+import numpy as np
+from PIL import Image
+
+from e2vid.reconstruction.writers.writer import Writer
+
+
+class Movie(Writer):
+    """Frames played at a constant rate."""
+
+    takes_16_bits = False
+    container_options: ClassVar[dict[str, str]] = {}
+    fastest_fps: ClassVar[int] = 1_000_000
+    container_format: ClassVar[str]
+
+    def open(self) -> None:
+        # A file object, because FFmpeg would read "take:2.mp4" as a protocol and an address.
+        self._file = self.path.open("xb", buffering=0)
+        options = dict(self.container_options, flush_packets="1")
+        self._container = av.open(self._file, "w", self.container_format, options=options)
+        self._stream: av.VideoStream | None = None
+
+    def add_stream(self, rate: Fraction) -> av.VideoStream:
+        raise NotImplementedError
+
+    def write(self, t_us: int, encoded: av.VideoFrame) -> None:
+        if self._stream is None:
+            fps = min(max(self.settings.playback_fps, 0.01), self.fastest_fps)
+            self._stream = self.add_stream(Fraction(fps).limit_denominator(1001))
+            self._stream.width, self._stream.height = encoded.width, encoded.height
+        self._container.mux(self._stream.encode(encoded))
+
+    def close(self) -> None:
+        with self._file, self._container:
+            if self._stream is not None:
+                self._container.mux(self._stream.encode())
+
+    def frames_kept(self, written: int) -> int:
+        kept = 0
+        with suppress(av.FFmpegError, IndexError), self.path.open("rb") as file:
+            with av.open(file, "r") as container:
+                for packet in container.demux(video=0):
+                    kept += packet.size > 0 and not packet.is_corrupt
+        return kept
+
+
+class Mp4(Movie):
+    """H.264 in 4:2:0, which every player takes. An odd side gains a copy of its last line."""
+
+    container_format = "mp4"
+    # Fragments keep the file playable at every moment; closing turns it into an ordinary mp4.
+    container_options: ClassVar = {"movflags": "hybrid_fragmented+frag_keyframe"}
+
+    def add_stream(self, rate: Fraction) -> av.VideoStream:
+        options = {"preset": "ultrafast", "crf": "19", "g": "60", "colorspace": "smpte170m"}
+        stream = self._container.add_stream("libx264", rate, options)
+        stream.pix_fmt = "yuv420p"
+        stream.thread_count = self.settings.threads or 0
+        return stream
+
+    def encode(self, image: np.ndarray) -> av.VideoFrame:
+        height, width = image.shape[:2]
+        if height % 2 or width % 2:
+            image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+        if image.ndim == 2:
+            image = cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
+        planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
+        return av.VideoFrame.from_ndarray(planes, "yuv420p")
+
+
+class Mov(Mp4):
+    container_format = "mov"
+
+
+class Mkv(Mp4):
+    container_format = "matroska"
+    container_options: ClassVar = {}
+
+
+class Gif(Movie):
+    """Grey frames keep all 256 levels; colour frames get a palette each."""
+
+    container_format = "gif"
+    fastest_fps = 50  # browsers slow anything faster down to 10
+
+    def add_stream(self, rate: Fraction) -> av.VideoStream:
+        stream = self._container.add_stream("gif", rate)
+        stream.pix_fmt = "pal8"
+        return stream
+
+    def encode(self, image: np.ndarray) -> av.VideoFrame:
+        palette = np.full((256, 4), 255, np.uint8)  # ARGB
+        if image.ndim == 2:
+            palette[:, 1:] = np.arange(256)[:, None]
+        else:
+            quantised = Image.fromarray(image).quantize(method=Image.Quantize.MAXCOVERAGE)
+            colours = np.reshape(quantised.getpalette() or [], (-1, 3))
+            palette[: len(colours), 1:] = colours
+            image = np.array(quantised)
+        return av.VideoFrame.from_ndarray((image, palette), "pal8")

@@ -1,0 +1,51 @@
+"""What every output format is written through."""
+
+import re
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+
+class Settings(NamedTuple):
+    playback_fps: float = 30
+    camera_name: str = "cam0"
+    threads: int | None = None
+
+
+class Writer:
+    """Writes (H, W) grey or (H, W, 3) RGB frames so that a stop leaves the finished ones readable.
+
+    `encode` may run on several threads at once; `write` gets its results in order.
+    """
+
+    takes_16_bits: ClassVar[bool] = True
+    contents: ClassVar[re.Pattern[str] | None] = None
+    """For a folder: the relative paths that this kind of output consists of."""
+
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self.path, self.settings = path, settings
+        self.open()
+
+    def open(self) -> None:
+        """Create `path`, or leave that to the first frame."""
+
+    def encode(self, image: np.ndarray) -> Any:
+        return image
+
+    def write(self, t_us: int, encoded: Any) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Complete the output."""
+
+    def frames_kept(self, written: int) -> int:
+        """After a failure: how many of the `written` frames can be read back from `path`."""
+        return written
+
+
+def nanoseconds(t_us: int) -> int:
+    """A stamp for ROS, which counts 32 bits of seconds from zero."""
+    if not 0 <= t_us < 2**31 * 1_000_000:
+        raise ValueError(f"ROS cannot hold the time {t_us / 1e6:.6f} s; change --clock-offset")
+    return t_us * 1000
