@@ -117,7 +117,9 @@ class Aedat4Reader(Reader):
     def _batches(self) -> Iterator[Batch]:
         for packets in joined(table.array(0, "V16") for table in self._packets("EVTS")):
             events = packets.view(_EVENT)
-            yield Batch(*(events[name].copy() for name in "xytp"))
+            yield Batch(
+                events["x"].copy(), events["y"].copy(), events["t"].copy(), events["p"].copy()
+            )
 
     def _frame_tables(self) -> Iterator[tuple[int, _Table]]:
         for table in self._packets("FRME"):

@@ -13,7 +13,7 @@ ENOUGH_TO_JUDGE = 20  # rows, or distinct stamps
 _NAMES = {
     "x": r"xs?|x_?(coord(inate)?s?|pos|addr)|(pos|pixel)_?x|col(umn)?",
     "y": r"ys?|y_?(coord(inate)?s?|pos|addr)|(pos|pixel)_?y|row",
-    "t": r"ts?|times?|(time_?)?stamps?|s(?=ec)ec(ond)?s?",
+    "t": r"ts?|times?|(time_?)?stamps?|sec(ond)?s?",
     "p": r"ps?|pols?|polarity|polarities|on|sign",
 }
 _UNITS = {
@@ -82,7 +82,11 @@ def guess_columns(rows: np.ndarray) -> list[int]:
     likely = [order for order in possible if rising[order[2]]]
     if likely and (likely[0] == possible[0] or len(rows) >= ENOUGH_TO_JUDGE):
         return likely[0]
-    if len(possible) == 1 or (not likely and rising[0]) or (not likely and len(rows) < 20):
+    if (
+        len(possible) == 1
+        or (not likely and rising[0])
+        or (not likely and len(rows) < ENOUGH_TO_JUDGE)
+    ):
         return (possible or orders)[0]
     raise ValueError(f"cannot tell which column is the time, since none is named; {advice}")
 
@@ -91,8 +95,7 @@ def first_stamps(runs: Iterable[np.ndarray]) -> np.ndarray:
     """Enough stamps from the start of a stream to judge their unit."""
     sample = np.empty(0, np.uint8)
     for run in runs:
-        sample = np.concatenate([sample, run[np.isfinite(run)]]) if len(sample) else run
-        sample = sample[np.isfinite(sample)]
+        sample = np.concatenate([sample, run[np.isfinite(run)]])
         if np.count_nonzero(np.diff(sample)) >= ENOUGH_TO_JUDGE or len(sample) > 1 << 21:
             break
     return sample
@@ -146,7 +149,7 @@ def _ambiguous(stamps: np.ndarray, gap: float, *units: str) -> ValueError:
 
 
 def to_microseconds(t: np.ndarray, unit: str) -> np.ndarray:
-    """Stamps to the nearest microsecond. Impossible ones stay floats, for the checks to refuse."""
+    """Stamps to the nearest microsecond. Floats stay floats, so that a check can refuse NaN."""
     if unit == "us" or not t.size:
         return t
     if unit == "ns" and t.dtype.kind in "iu":
@@ -154,7 +157,7 @@ def to_microseconds(t: np.ndarray, unit: str) -> np.ndarray:
         return whole + (rest >= 500)
     scale = NANOSECONDS[unit] / 1000
     t = t.astype(np.float64, copy=False)
-    # Below 2**51 µs, the year 2041, the stamp and the product together err by under 0.25 µs.
+    # Until 2041 (2**51 µs), stamp and product together err by under half a microsecond.
     with np.errstate(over="ignore"):
         return np.rint(t * scale)
 

@@ -29,6 +29,7 @@ _BY_SUFFIX = {
     **dict.fromkeys((".txt", ".csv", ".tsv", ".zip", ".gz"), _TEXT),
 }
 _BY_MEMBER = {"events_ts.npy": _NUMPY, "events.txt": _TEXT}
+_FIRST_BAG_FILE = ("_0.db3", "_0.mcap", ".db3", ".mcap")
 _COMPANIONS = ("readme", "licen", "timestamps", "times.", "images.", "calib", "groundtruth", "imu.")
 
 
@@ -87,7 +88,7 @@ def _folder_reader(folder: Path) -> str | None:
     metadata = folder / "metadata.yaml"
     if metadata.is_file() and b"rosbag2" in metadata.read_bytes():
         return _ROS
-    if any((folder / f"{folder.name}_0{suffix}").is_file() for suffix in (".db3", ".mcap")):
+    if any((folder / f"{folder.name}{ending}").is_file() for ending in _FIRST_BAG_FILE):
         return _ROS  # recording ended before the metadata was written
     return next((name for file, name in _BY_MEMBER.items() if (folder / file).is_file()), None)
 

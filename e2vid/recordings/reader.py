@@ -186,7 +186,7 @@ class Reader(Recording):
         self.cameras = names
         wanted = self.options.camera
         matches = [name for name in names if wanted is None or wanted in name]
-        if wanted in names:
+        if wanted is not None and wanted in names:
             matches = [wanted]
         if len(matches) != 1:
             problem = "holds several cameras" if matches else f"has no camera {wanted!r}"

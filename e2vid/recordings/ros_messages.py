@@ -96,13 +96,16 @@ def event_packets(messages: Iterable[Message], encoding: str) -> Iterator[Batch]
     if encoding == "evt3":
         words = joined(np.frombuffer(packet.payload, "<u2") for packet in packets)
         return map(evt.Evt3Decoder().decode, words)
-    if encoding == "libcaer_cmp":
-        return map(_libcaer_cmp, packets)
-    if encoding == "mono":
-        return map(_mono, packets)
-    raise ValueError(
-        f"event packets are encoded as {encoding}; evt3, libcaer_cmp and mono are read"
-    )
+    if encoding not in _SELF_CONTAINED:
+        known = ", ".join(["evt3", *_SELF_CONTAINED])
+        raise ValueError(f"event packets are encoded as {encoding}, which is none of {known}")
+    return map(_SELF_CONTAINED[encoding], packets)
+
+
+def _libcaer(packet: _Packet) -> Batch:
+    address, stamp = np.frombuffer(packet.payload, "<u4").reshape(-1, 2).T.copy()
+    t = evt.WrappingClock(31).unwrap(stamp) + (packet.time_base + 500) // 1000
+    return Batch(address >> 17, address >> 2 & 0x7FFF, t, address >> 1 & 1)
 
 
 def _libcaer_cmp(packet: _Packet) -> Batch:
@@ -117,6 +120,9 @@ def _mono(packet: _Packet) -> Batch:
     events = np.frombuffer(packet.payload, _MONO_EVENT)
     t = to_microseconds(events["ns"] + np.uint64(packet.time_base), "ns")
     return Batch(events["x"], events["y_and_p"] & 0x7FFF, t, events["y_and_p"] >> 15)
+
+
+_SELF_CONTAINED = {"libcaer": _libcaer, "libcaer_cmp": _libcaer_cmp, "mono": _mono}
 
 
 def image(message: Message) -> Frame:

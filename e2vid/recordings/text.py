@@ -81,9 +81,9 @@ class TextReader(Reader):
         elif layout.names:
             layout.positions = columns.named_columns(layout.names) or []
         elif layout.width != 4:
+            advice = "; pass --columns, as in --columns _,t,x,y,p" if layout.width > 4 else ""
             raise ValueError(
-                f"line {layout.first_line} has {layout.width} unnamed columns, where events have 4;"
-                " pass --columns, as in --columns _,t,x,y,p"
+                f"line {layout.first_line} has {layout.width} values, not t, x, y and p{advice}"
             )
         else:
             layout.positions = [0, 1, 2, 3]

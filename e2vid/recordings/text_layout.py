@@ -1,5 +1,6 @@
 """How a text file lays out its events, learnt from its first lines."""
 
+import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,10 +13,12 @@ from e2vid.recordings import columns
 
 MAX_PREAMBLE_LINES = 10_000
 
-_COMMENT = re.compile(r"#|//|^[\s\"]*%")
+# A spreadsheet's #N/A or #DIV/0! is a lost value, not a comment.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|//|^[\s\"]*(%|```)")
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+")
 _SIZES = (
-    r"^[\s\",;]*(?P<w>\d+)(\.0+)?[\s\",;x×]+(?P<h>\d+)(\.0+)?[\s\",;]*$",
+    r"^[\s\",;|#]*(?P<w>\d+)(\.0+)?[\s\",;|x×]+(?P<h>\d+)(\.0+)?[\s\",;|]*$",
     r"\b(size|resolution)\W*(?P<w>\d+) ?[x×] ?(?P<h>\d+)",
     r"\bgeometry\W*(?P<w>\d+)[x, ]+(?P<h>\d+)",
     r"(?=.*\bwidth\W*(?P<w>\d+))(?=.*\bheight\W*(?P<h>\d+))^",
@@ -35,7 +38,9 @@ def _delimiter(line: str) -> str | None:
 
 
 def _split(line: str, delimiter: str | None) -> list[str]:
-    fields = [part.strip().strip("\"'").strip() for part in line.split(delimiter)]
+    quoted = delimiter and '"' in line
+    parts = next(csv.reader([line], delimiter=delimiter or "")) if quoted else line.split(delimiter)
+    fields = [part.strip().strip("\"'").strip() for part in parts]
     while fields and not fields[-1]:
         fields.pop()
     return fields
@@ -106,7 +111,9 @@ class Layout:
     @cached_property
     def _slots(self) -> int:
         """Columns in a row, with the empty ones that a spreadsheet leaves at the end."""
-        return max(self.width, len(self.first_row.split(self.delimiter)))
+        ending = self.first_row[len(self.first_row.rstrip(" \t,;|")) :]
+        spare = ending.count(self.delimiter) if self.delimiter else 0
+        return max(self.width, len(self.fields(self.first_row)) + spare)
 
     def _looks_plain(self, text: str) -> bool:
         ending = (self.delimiter or "") * (self._slots - self.width) + "\n"
@@ -119,6 +126,8 @@ class Layout:
                 f"line {line}: {' '.join(fields)[:60]!r} has {len(fields)} values, not {self.width}"
             )
         numbers = [fields[position].replace("−", "-") for position in self.positions]
+        # A quoted decimal comma, unless it may as well group thousands.
+        numbers = [n if _GROUPED.fullmatch(n) else n.replace(",", ".") for n in numbers]
         for number in numbers:
             if not _NUMBER.fullmatch(number):
                 raise ValueError(f"line {line}: {number[:40]!r} is not a number")
@@ -147,6 +156,14 @@ class Layout:
         return load(["f8"] * slots)
 
 
+def _is_row(fields: list[str], after_header: bool) -> bool:
+    """Whether this is meant as an event, if a damaged one, rather than as a title."""
+    numeric = [bool(_NUMBER.fullmatch(part.replace(",", "."))) for part in fields]
+    if len(fields) < 3 or sum(numeric) < 2:
+        return False
+    return after_header or numeric[0] or sum(numeric) >= max(3, len(fields) - 1)
+
+
 def find_layout(lines: Iterable[str]) -> Layout:
     """Read up to the first row of events, past a title, comments, a size line and a header."""
     names = size = None
@@ -159,8 +176,7 @@ def find_layout(lines: Iterable[str]) -> Layout:
         content = _COMMENT.split(line, 1)[0]
         delimiter = _delimiter(content)
         fields = _split(content, delimiter)
-        numbers = sum(bool(_NUMBER.fullmatch(part.replace(",", "."))) for part in fields)
-        if len(fields) >= 3 and (numbers >= len(fields) - 1 or (names and numbers >= 2)):
+        if _is_row(fields, after_header=names is not None):
             if names and delimiter is None and content.count("\t") >= len(names) - 1:
                 delimiter = "\t"  # so that a cell may be empty
             return Layout(delimiter, content, number, names, size)

@@ -1,0 +1,71 @@
+import faery
+import numpy as np
+import pytest
+
+from e2vid.events import Events
+from e2vid.recordings import open_recording
+
+from .encoders import aedat2_file, aedat4_encoder, assert_same, encode, random_events, structured
+
+
+def test_aedat4_agrees_with_faery_on_a_camera_file(shared_data):
+    path = shared_data / "recordings" / "camera" / "davis346_street.aedat4"
+    expected = faery.events_stream_from_file(path).to_array()
+    np.testing.assert_array_equal(structured(open_recording(path).read()), expected)
+
+
+def test_two_cameras_are_listed_and_keep_their_own_triggers(tmp_path):
+    path = tmp_path / "stereo.aedat4"
+    left, right = random_events(20, seed=1), random_events(30, seed=2)
+    signals = np.array([(5, 1), (6, 6), (8, 2), (9, 3)], [("t", "<u8"), ("source", "u1")])
+    with aedat4_encoder(path, [("EVTS", "DXA1"), ("EVTS", "DXA2"), ("TRIG", "DXA2")]) as encoder:
+        for stream, packet in enumerate([structured(left), structured(right), signals]):
+            encoder.write(stream, packet)
+    with pytest.raises(ValueError, match="--camera with one of: DXA1:events, DXA2:events"):
+        open_recording(path)
+    first, second = (open_recording(path, camera=name) for name in ("DXA1", "DXA2"))
+    assert_same(first.read(), left)
+    assert_same(second.read(), right)
+    assert first.trigger_times_us().tolist() == []
+    assert second.trigger_times_us().tolist() == [5, 9]
+    assert second.trigger_times_us(edge="falling").tolist() == [8]
+
+
+def test_an_aedat4_clock_reset_is_an_error(tmp_path):
+    events = random_events(10, start_us=5_000_000)
+    path = encode(tmp_path, "plain.aedat4", events)
+    stamp = events.t[7].tobytes() + events.x[7].tobytes()
+    path.write_bytes(path.read_bytes().replace(stamp, bytes(8) + stamp[8:]))
+    with pytest.raises(ValueError, match="event 7: time steps back"):
+        open_recording(path).read()
+
+
+def test_an_aedat4_file_cut_in_its_index_loses_nothing(tmp_path):
+    events = random_events(100)
+    path = encode(tmp_path, "lz4.aedat4", events)
+    path.write_bytes(path.read_bytes()[:-9])
+    assert_same(open_recording(path).read(), events)
+
+
+def test_aedat2_frames_and_triggers_are_told_from_events(tmp_path):
+    image = np.random.default_rng(0).integers(0, 200, (180, 240))
+    y, x = np.indices(image.shape).reshape(2, -1)
+    pixels = 1 << 31 | (179 - y) << 22 | x << 12
+    reset, signal = pixels | 900, pixels | 1 << 10 | 900 - 4 * image.ravel()
+    event, imu, rising, falling = 5 << 22 | 7 << 12 | 1 << 11, 1 << 31 | 3 << 10, 1027, 1026
+    runs = [signal[9000:], [event, imu, rising], reset, signal, [falling], reset, signal, reset]
+    t = np.repeat(np.arange(len(runs)) * 1000, [len(run) for run in runs])
+    aedat2_file(tmp_path / "davis.aedat", np.concatenate(runs), t, "DAVIS240C")
+    recording = open_recording(tmp_path / "davis.aedat")
+    assert_same(recording.read(), Events.checked([232], [174], [1000], [1], 240, 180))
+    assert recording.triggers().tolist() == [(1000, 0, True), (4000, 0, False)]
+    times_us, images = zip(*recording.frames(), strict=True)
+    assert times_us == (2500, 5500)
+    np.testing.assert_array_equal(images, [image, image])
+
+
+def test_dvs128_addresses(tmp_path):
+    aedat2_file(tmp_path / "dvs.aedat", [3 << 8 | 2 << 1, 0x8000, 1], [1, 2, 3], "DVS128")
+    recording = open_recording(tmp_path / "dvs.aedat")
+    assert_same(recording.read(), Events.checked([125, 127], [124, 127], [1, 3], [1, 0], 128, 128))
+    assert recording.trigger_times_us().tolist() == [2]

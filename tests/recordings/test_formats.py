@@ -1,0 +1,105 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from e2vid.recordings import find_recordings, open_recording
+
+from .encoders import ENCODERS, HEIGHT, WIDTH, assert_same, encode, random_events
+
+
+def test_real_recordings_read_to_their_known_values(shared_data):
+    folder = shared_data / "recordings"
+    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+        recording = open_recording(folder / name)
+        events = recording.read()
+        found = {
+            "width": recording.width,
+            "height": recording.height,
+            "events": len(events),
+            "on_events": events.p.sum(),
+            "sum_x": events.x.sum(),
+            "sum_y": events.y.sum(),
+            "t_first_us": events.t[0],
+            "t_last_us": events.t[-1],
+            "frames": len(recording.frame_times_us()),
+            "size_stated_in_file": recording.size_source == "file",
+        }
+        assert found == {"size_stated_in_file": True} | expected, name
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "camera/davis346_cradle.aedat4",
+        "repacked/mvsec.hdf5",
+        "repacked/event_cnn_minimal.h5",
+        "repacked/evreal",
+    ],
+)
+def test_real_frames_match_the_clip(shared_data, name):
+    clip = np.load(shared_data / "clips" / "cradle.npz")
+    recording = open_recording(shared_data / "recordings" / name)
+    times_us, images = zip(*recording.frames(), strict=True)
+    np.testing.assert_array_equal(images, clip["frames"])
+    start_us = next(recording.chunks()).t[0]
+    np.testing.assert_array_equal(times_us - start_us, clip["frame_t"] - clip["t"][0])
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+@pytest.mark.parametrize("count", [1, 3000])
+def test_each_format_gives_back_its_events(tmp_path, name, count):
+    events = random_events(count, start_us=1234)
+    recording = open_recording(encode(tmp_path, name, events))
+    assert (recording.width, recording.height) == (WIDTH, HEIGHT)
+    assert_same(recording.read(), events)
+    assert_same(recording.read(), events)
+    assert not list(recording.frames())
+    assert not len(recording.trigger_times_us(edge="both"))
+    assert not [notice for notice in recording.notices if "no sensor size" not in notice]
+
+
+@pytest.mark.parametrize("name", [name for name in ENCODERS if "arrays" not in name])
+def test_a_long_recording_comes_in_several_chunks(tmp_path, name):
+    events = random_events(70_000, mean_gap_us=0.2)
+    recording = open_recording(encode(tmp_path, name, events))
+    assert 0 < len(next(recording.chunks())) < len(events)
+    assert_same(recording.read(), events)
+
+
+def test_content_decides_over_a_wrong_suffix(tmp_path):
+    events = random_events(10)
+    path = encode(tmp_path, "lz4.aedat4", events).rename(tmp_path / "renamed.aedat")
+    assert_same(open_recording(path).read(), events)
+
+
+def test_a_folder_gives_its_recordings_in_order(tmp_path):
+    (tmp_path / "day2").mkdir()
+    events = random_events(10)
+    found = [encode(tmp_path, name, events) for name in ("arrays_db3", "cd.dat")]
+    found += [encode(tmp_path / "day2", "evt3.raw", events), encode(tmp_path, "evreal", events)]
+    for other in ("README.txt", "timestamps.txt", ".hidden.npz", "photo.png"):
+        (tmp_path / other).write_text("not events")
+    (tmp_path / "day2" / "up").symlink_to(tmp_path)
+    assert find_recordings(tmp_path) == found
+    assert [find_recordings(path) for path in found] == [[path] for path in found]
+    with pytest.raises(ValueError, match="folder of recordings"):
+        open_recording(tmp_path)
+
+
+def test_missing_and_empty_folders_are_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent"):
+        find_recordings(tmp_path / "absent")
+    with pytest.raises(ValueError, match="holds no recordings"):
+        find_recordings(tmp_path)
+
+
+def test_info_loads_no_heavy_library(tmp_path):
+    path = encode(tmp_path, "evt3.raw", random_events(10))
+    script = (
+        "import sys; from e2vid.cli import main; assert main(['info', sys.argv[1]]) == 0;"
+        "assert not {'torch', 'numba', 'h5py', 'cv2', 'matplotlib', 'faery'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, path], check=True, capture_output=True)

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+from e2vid.recordings import open_recording
+
+from .encoders import (
+    HEIGHT,
+    IMAGE,
+    ROS1,
+    ROS2,
+    WIDTH,
+    assert_same,
+    interleave,
+    packet_bag,
+    random_events,
+    wide,
+)
+
+EPOCH_US = 1_702_669_729_854_452
+
+
+@pytest.mark.parametrize(("ros", "name"), [(ROS1, "stereo.bag"), (ROS2, "stereo")])
+def test_each_camera_comes_with_its_own_frames(tmp_path, ros, name):
+    events = random_events(50, start_us=EPOCH_US)
+    grey = np.random.default_rng(0).integers(0, 256, (HEIGHT, WIDTH), np.uint8)
+    red = np.tile(np.array([200, 0, 0], np.uint8), HEIGHT * WIDTH)
+    topics = {
+        "/left/events": [ros.array(events[:0]), ros.array(events[:1]), ros.array(events[1:])],
+        "/right/events": [ros.array(events[:9])],
+        "/left/image_raw": [ros.message(IMAGE, EPOCH_US, "mono8", 0, WIDTH, grey.ravel())],
+        "/right/image_raw": [ros.message(IMAGE, 7, "rgb8", 0, 3 * WIDTH, red)],
+    }
+    ros.write(tmp_path / name, topics)
+    with pytest.raises(ValueError, match="one of: /left/events, /right/events"):
+        open_recording(tmp_path / name)
+    left, right = (open_recording(tmp_path / name, camera=side) for side in ("left", "right"))
+    assert_same(left.read(), events)
+    assert left.frame_times_us().tolist() == [EPOCH_US]
+    np.testing.assert_array_equal(next(left.frames()).image, grey)
+    assert (next(right.frames()).image == round(0.299 * 200)).all()
+
+
+@pytest.mark.parametrize("encoding", ["mono", "libcaer", "libcaer_cmp"])
+def test_packets_that_count_from_a_time_base(tmp_path, encoding):
+    events = random_events(300, start_us=EPOCH_US, mean_gap_us=100)
+    messages = []
+    for part in (events[:200], events[200:]):
+        x, y, t, p = wide(part)
+        t -= part.t[0]
+        payload = {
+            "mono": (p << 63 | y << 48 | x << 32 | t * 1000).astype("<u8"),
+            "libcaer": (t << 32 | x << 17 | y << 2 | p << 1 | 1).astype("<u8"),
+            "libcaer_cmp": interleave(
+                (t >> 12, t >= 4096),
+                (0x1000 | t & 0xFFF, True),
+                (0x2000 | x, True),
+                (0x3000 | p << 11 | y, x % 2 == 0),
+                (0x4000 | p << 11 | y // 8 * 8, x % 2 == 1),
+                (0x5000 | 1 << y % 8, x % 2 == 1),
+            ).astype("<u2"),
+        }[encoding]
+        messages.append(ROS2.packet(payload, encoding, int(part.t[0]) * 1000))
+    ROS2.write(tmp_path / "bag", {"/event_camera/events": messages})
+    assert_same(open_recording(tmp_path / "bag").read(), events)
+
+
+@pytest.mark.parametrize("keep_metadata", [True, False])
+@pytest.mark.parametrize("storage", ["SQLITE3", "MCAP"])
+def test_a_cut_ros2_bag_yields_its_whole_messages(tmp_path, storage, keep_metadata):
+    events = random_events(20_000)
+    packet_bag(ROS2, tmp_path / "bag", events, storage=storage)
+    (file,) = (tmp_path / "bag").glob("bag*")
+    data = file.read_bytes()
+    file.write_bytes(data[: len(data) * 3 // 4])
+    if not keep_metadata:
+        (tmp_path / "bag" / "metadata.yaml").unlink()
+    recording = open_recording(tmp_path / "bag")
+    found = recording.read()
+    assert 10_000 < len(found) < 20_000
+    assert_same(found, events[: len(found)])
+    assert "cut off" in recording.notices[0]
+
+
+def test_compressed_mcap_chunks_are_salvaged(tmp_path):
+    events = random_events(1000)
+    packet_bag(ROS2, tmp_path / "bag", events, storage="MCAP", compression=True)
+    (file,) = (tmp_path / "bag").glob("*.mcap")
+    file.write_bytes(file.read_bytes()[:-40])
+    assert_same(open_recording(file).read(), events)
+
+
+def test_a_bag_without_events_lists_its_topics(tmp_path):
+    picture = ROS1.message(IMAGE, 0, "mono8", 0, 0, np.zeros(0, np.uint8))
+    ROS1.write(tmp_path / "a.bag", {"/webcam/image": [picture]})
+    with pytest.raises(ValueError, match="no topic holds events, among: /webcam/image"):
+        open_recording(tmp_path / "a.bag")
