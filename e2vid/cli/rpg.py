@@ -66,6 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+@long_run("rpg")
 def main(arguments: Sequence[str]) -> None:
     args = build_parser().parse_args(arguments)
     settings = Settings(**{f.name: getattr(args, f.name) for f in dataclasses.fields(Settings)})
@@ -102,7 +103,7 @@ def main(arguments: Sequence[str]) -> None:
         stream = displayed(stream, args.display_border_crop, args.display_wait_time)
     if not args.quiet:
         stream = with_progress(stream, recording)
-    with long_run("rpg"), closing(stream):
+    with closing(stream):
         count = _save(stream, output, args) if output else sum(1 for _ in stream)
     size = f"{recording.width}x{recording.height}"
     report(args, output.path if output else recording.path, count, size, started)

@@ -26,11 +26,11 @@ class Destination:
         self.path = path
         self._target = path.resolve()  # a link keeps pointing at the result
         self._contents, self._overwrite = contents, overwrite
-        taken = [place for place in (self._target, *self._target.parents) if place.exists()]
-        for source in filter(Path.exists, inputs):
-            if any(map(source.samefile, taken)):
-                where = "is" if self._target.exists() and source.samefile(path) else "lies inside"
-                raise ValueError(f"{path} {where} the input {source}; choose another output")
+        if self._target.exists():
+            for source in filter(Path.exists, inputs):
+                if any(map(source.samefile, [self._target, *self._target.parents])):
+                    where = "is" if source.samefile(path) else "lies inside"
+                    raise ValueError(f"{path} {where} the input {source}; choose another output")
         self._check()
 
     def partial_path(self) -> Path:

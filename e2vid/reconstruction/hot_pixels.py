@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from e2vid.events import Events
 from e2vid.reconstruction.lists import read_pixel_mask
@@ -30,6 +29,8 @@ def hot_pixel_mask(hot_pixels: str | Path | np.ndarray, recording: Recording) ->
 
 def find_hot_pixels(recording: Recording) -> np.ndarray:
     """(H, W) bool: pixels far busier than their neighbours at the start of the recording."""
+    from scipy import ndimage  # here, to spare other runs its import
+
     counts = np.zeros((recording.height, recording.width), np.int64)
     end_us = None
     for events in recording.chunks():

@@ -5,9 +5,9 @@ import re
 import shutil
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -85,22 +85,26 @@ class Output:
         that make the rest.
         """
         settings = Settings(playback_fps, self.camera_name, threads)
-        path = self._destination.partial_path() if self._destination else self.path
-        writer = self.writer_class(path, settings)
+        with _naming(self.path):
+            path = self._destination.partial_path() if self._destination else self.path
+            writer = self.writer_class(path, settings)
         written_us: list[int] = []
         complete = False
         try:
-            _write_behind(frames, writer, written_us)
-            writer.close()
-            complete = True
-            if self._destination:
-                self._destination.replace_with(writer.path)
+            _write_behind(frames, writer, written_us, self.path)
+            with _naming(self.path):
+                writer.close()
+                complete = True
+                if self._destination:
+                    self._destination.replace_with(writer.path)
         except BaseException as error:
             if not complete:
                 with suppress(Exception):  # the first failure is the one to report
                     writer.close()
             if self._destination and writer.path.exists():
-                _keep_partial(error, writer, written_us, None if complete else going_on)
+                # Another run would meet the same fault in the input.
+                has_rest = not (complete or isinstance(error, ValueError))
+                _keep_partial(error, writer, written_us, going_on if has_rest else None)
             raise
         return len(written_us)
 
@@ -145,13 +149,27 @@ def _distinct_names(inputs: Sequence[Path]) -> list[str]:
     raise ValueError("two of the inputs have the same name, so their outputs would too")
 
 
-def _write_behind(frames: Iterable[tuple[int, Any]], writer: Writer, written_us: list[int]) -> None:
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """The system's "No space left on device" does not say where."""
+    try:
+        yield
+    except OSError as error:
+        if error.strerror is None or isinstance(error, BrokenPipeError):
+            raise
+        raise OSError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _write_behind(
+    frames: Iterable[tuple[int, Any]], writer: Writer, written_us: list[int], path: Path
+) -> None:
     """Frames that were made are written even if making the next one fails."""
 
     def save(t_us: int, encoded: Future[Any]) -> None:
         if not failures:  # a frame after a gap would get the wrong number
             try:
-                writer.write(t_us, encoded.result())
+                with _naming(path):
+                    writer.write(t_us, encoded.result())
                 written_us.append(t_us)
             except Exception as error:
                 failures.append(error)

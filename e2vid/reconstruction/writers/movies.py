@@ -21,10 +21,10 @@ class Movie(Writer):
     container_format: ClassVar[str]
 
     def open(self) -> None:
-        # A file object, because FFmpeg would read "take:2.mp4" as a protocol and an address.
-        self._file = self.path.open("xb", buffering=0)
+        self.path.touch(exist_ok=False)
+        self._url = f"file:{self.path}"  # or FFmpeg reads "take:2.mp4" as a protocol and an address
         options = dict(self.container_options, flush_packets="1")
-        self._container = av.open(self._file, "w", self.container_format, options=options)
+        self._container = av.open(self._url, "w", self.container_format, options=options)
         self._stream: av.VideoStream | None = None
 
     def add_stream(self, rate: Fraction) -> av.VideoStream:
@@ -38,16 +38,15 @@ class Movie(Writer):
         self._container.mux(self._stream.encode(encoded))
 
     def close(self) -> None:
-        with self._file, self._container:
+        with self._container:
             if self._stream is not None:
                 self._container.mux(self._stream.encode())
 
     def frames_kept(self, written: int) -> int:
         kept = 0
-        with suppress(av.FFmpegError, IndexError), self.path.open("rb") as file:
-            with av.open(file, "r") as container:
-                for packet in container.demux(video=0):
-                    kept += packet.size > 0 and not packet.is_corrupt
+        with suppress(av.FFmpegError, IndexError), av.open(self._url, "r") as container:
+            for packet in container.demux(video=0):
+                kept += packet.size > 0 and not packet.is_corrupt
         return kept
 
 
@@ -59,7 +58,8 @@ class Mp4(Movie):
     container_options: ClassVar = {"movflags": "hybrid_fragmented+frag_keyframe"}
 
     def add_stream(self, rate: Fraction) -> av.VideoStream:
-        options = {"preset": "ultrafast", "crf": "19", "g": "60", "colorspace": "smpte170m"}
+        # A constant quantiser halves the time of a constant rate factor, which looks ahead.
+        options = {"preset": "ultrafast", "qp": "20", "g": "60", "colorspace": "smpte170m"}
         stream = self._container.add_stream("libx264", rate, options)
         stream.pix_fmt = "yuv420p"
         stream.thread_count = self.settings.threads or 0
@@ -69,10 +69,13 @@ class Mp4(Movie):
         height, width = image.shape[:2]
         if height % 2 or width % 2:
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        if image.ndim == 2:
-            image = cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
-        planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
-        return av.VideoFrame.from_ndarray(planes, "yuv420p")
+        if image.ndim == 3:
+            planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
+        else:
+            height, width = image.shape
+            planes = np.full((height * 3 // 2, width), 128, np.uint8)
+            cv2.convertScaleAbs(image, planes[:height], 219 / 255, 16)  # video's range is 16 to 235
+        return av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
 
 
 class Mov(Mp4):
