@@ -10,13 +10,13 @@ from e2vid.sparse.window import Window
 
 
 class Grey(Network):
-    """0.5 everywhere, whatever the events."""
+    """0.5 everywhere. No window rule changes its picture, nor that of a subclass."""
 
     grey: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.window_rule = CountRule(EVENTS_PER_PIXEL)  # no rule changes the picture
+        self.window_rule = CountRule(EVENTS_PER_PIXEL)
         self.register_buffer("grey", torch.tensor(0.5))
 
     def initial_state(self, batch_size: int, height: int, width: int) -> State:
