@@ -70,10 +70,10 @@ CLIPS = {
         sensor=replace(_SENSOR, mismatch=(0.2, 0.2), bandwidth_hz=(300, 300)),
         noise=replace(_NOISE, rate_hz=(5, 5), hot_pixel_share=(1e-3, 1e-3)),
     ),
-    "slow": Clip(3, ("camera.png",), speed=8, moving_frames=80, warm_up=40),
+    "slow": Clip(19, ("camera.png",), speed=8, moving_frames=80, warm_up=40),
     "fast": Clip(4, ("astronaut.png",), speed=800, frame_us=10_000),
     "occlusion": Clip(
-        5,
+        8,
         ("chelsea.png", "coins.png", "brick.png", "rocket.jpg"),
         speed=80,
         scene=replace(_SCENE, objects=(5, 5)),
