@@ -9,7 +9,7 @@ from typing import Any
 from e2vid.cli import command_parser
 from e2vid.cli.recording_options import add_recording_options, open_from_options
 from e2vid.recordings.atomic import replacing
-from e2vid.recordings.summary import EventRate, summarise
+from e2vid.recordings.summary import EventRate, reading_speed, summarise
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 SIZE_SOURCES = {
@@ -27,6 +27,7 @@ def main(arguments: Sequence[str]) -> None:
         "--plot", type=Path, metavar="FILE", help="plot the event rate: png, svg or pdf"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an existing plot")
+    parser.add_argument("--speed", action="store_true", help="also time the reading of the events")
     add_recording_options(parser)
     args = parser.parse_args(arguments)
     if args.plot and args.plot.suffix.lower() not in PLOT_SUFFIXES:
@@ -37,6 +38,8 @@ def main(arguments: Sequence[str]) -> None:
         summary = summarise(recording)
         if plot:
             _plot(summary.rate, recording.path.name, plot)
+    if args.speed:
+        summary.facts["read_events_per_s"] = reading_speed(recording)
     print(json.dumps(summary.facts, indent=2) if args.json else _table(summary.facts))
 
 
@@ -56,6 +59,7 @@ def _table(facts: dict[str, Any]) -> str:
         "frames": f"{facts['frames']:,}",
         "triggers": f"{facts['triggers']:,}"
         + (f" edges on channel {channels}" if channels else ""),
+        "reading": "read_events_per_s" in facts and f"{facts['read_events_per_s']:,.0f} events/s",
     }
     return "\n".join(f"{name:9} {value}" for name, value in rows.items() if value)
 

@@ -1,12 +1,11 @@
 """Metavision's ECF compression of HDF5 chunks, which needs its SDK's plugin anywhere else.
 
 A chunk is a count with two flags, a first time, run lengths of times, and then the coordinates
-in one of three packings. Bounds are checked, so a damaged chunk raises `IndexError`.
+in one of three packings.
 """
 
 from typing import Any
 
-import numba
 import numpy as np
 
 _EVENT = np.dtype(
@@ -32,38 +31,106 @@ class EcfDataset:
         events = np.empty(stop - first, _EVENT)
         for offset in range(first, stop, step):
             skipped_filters, data = self._dataset.id.read_direct_chunk((offset,))
-            chunk = np.frombuffer(data, self._dataset.dtype) if skipped_filters else decode(data)
             room = events[offset - first : offset - first + step]
-            if len(chunk) < len(room):
-                raise ValueError(f"event {offset}: its compressed chunk is too short")
-            room[:] = chunk[: len(room)]
+            try:
+                chunk = np.frombuffer(data, self._dataset.dtype) if skipped_filters else decode(data)
+                room[:] = chunk[: len(room)].reshape(room.shape)
+            except (ValueError, IndexError):
+                raise ValueError(f"event {offset}: its compressed chunk is damaged") from None
         return events[start - first :]
 
 
 def decode(chunk: bytes) -> np.ndarray:
+    """A damaged chunk raises `ValueError` or `IndexError`."""
     header = int.from_bytes(chunk[:4], "little")
     count = header >> 2
     if count > _MAX_CHUNK_EVENTS:
-        raise ValueError(f"a compressed chunk is damaged: it claims {count} events")
-    data = np.frombuffer(chunk, np.uint8)
-    spare = np.zeros(count + 5, _EVENT)  # the packings round the count up
-    events = spare[:count]
-    at = _times(data, 12, int.from_bytes(chunk[4:12], "little", signed=True), events["t"])
+        raise ValueError(f"a chunk cannot hold {count} events")
+    events = np.empty(count, _EVENT)
+    events["t"], at = _times(chunk, count)
     if header & _ALL_PACKED:
         packed = _four_in_three(chunk, at, count, "<u4")
-        events["y"], events["x"], events["p"] = (
-            packed >> 12 & 0x7FF,
-            packed >> 1 & 0x7FF,
-            packed & 1,
-        )
+        events["y"], events["x"] = packed >> 12 & 0x7FF, packed >> 1 & 0x7FF
+        events["p"] = packed & 1
         return events
-    at = _runs(data, at, 2, 5, events["y"])
+    rows, lengths, at = _runs(chunk, at, count, "<u2", count_bits=5)
+    events["y"] = (rows >> 5).repeat(lengths)
     if header & _X_AND_P_PACKED:
         packed = _four_in_three(chunk, at, count, "<u2")
         events["x"], events["p"] = packed >> 1, packed & 1
-    else:
-        _runs(data, _masked_columns(data, at, count, spare["x"]), 1, 7, events["p"])
+        return events
+    events["x"], at = _masked_columns(chunk, at, count)
+    signs, lengths, _ = _runs(chunk, at, count, "u1", count_bits=7)
+    events["p"] = (signs >> 7).repeat(lengths)
     return events
+
+
+def _words(chunk: bytes, at: int, word: str) -> np.ndarray:
+    return np.frombuffer(chunk, word, (len(chunk) - at) // np.dtype(word).itemsize, at)
+
+
+def _runs(
+    chunk: bytes, at: int, count: int, word: str, count_bits: int, runless: int = -1
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Words of a value above a length, until `count` are covered: words, lengths and the end.
+
+    A full length means that the true one follows in two bytes. The value `runless` has no length.
+    """
+    # Where the runs end shows only once they are read, so look ever further.
+    rest = _words(chunk, at, word)
+    full, extra = (1 << count_bits) - 1, 2 // rest.itemsize
+    reach = count // 8 + 8
+    while True:
+        words = rest[:reach]
+        lengths = (words & full).astype(np.int64) * (words >> count_bits != runless)
+        long = _clear_of_each_other(np.flatnonzero(lengths == full), extra)
+        following = long[:, None] + np.arange(1, extra + 1)
+        is_run = np.ones(len(words) + extra, np.bool_)
+        is_run[following] = False
+        lengths[long] = rest.take(following, mode="clip").view("<u2").ravel()
+        runs = np.flatnonzero(is_run[: len(words)])
+        covered = np.cumsum(lengths[runs])
+        if reach >= len(rest) or covered[-1] >= count:
+            break
+        reach *= 4
+    last = np.searchsorted(covered, count)
+    end = runs[last] + 1 + extra * (not is_run[runs[last] + 1])
+    if end > len(rest) or covered[last] != count:
+        raise ValueError("the runs do not add up")
+    runs = runs[: last + 1]
+    return words[runs], lengths[runs], at + end * rest.itemsize
+
+
+def _clear_of_each_other(starts: np.ndarray, extra: int) -> np.ndarray:
+    """`starts`, without those that are really among the `extra` words after an earlier one."""
+    is_real = np.ones(len(starts), np.bool_)
+    for index in np.flatnonzero(np.diff(starts) <= extra).tolist():
+        if is_real[index]:
+            near = slice(index + 1, index + 1 + extra)
+            is_real[near] = starts[near] > starts[index] + extra
+    return starts[is_real]
+
+
+def _times(chunk: bytes, count: int) -> tuple[np.ndarray, int]:
+    """Runs of steps in time. A step of 15 marks one hex digit of a longer step, lowest first."""
+    at, first = 12, int.from_bytes(chunk[4:12], "little", signed=True)
+    words, lengths, end = _runs(chunk, at, count, "u1", count_bits=4, runless=15)
+    steps = (words >> 4).astype(np.int64)
+    digits = np.flatnonzero(steps == 15)
+    lowest = np.maximum.accumulate(digits * (np.diff(digits, prepend=-2) > 1))
+    steps[digits] = (words[digits] & 15).astype(np.int64) << 4 * (digits - lowest)
+    return (first + np.cumsum(steps)).repeat(lengths), end
+
+
+def _masked_columns(chunk: bytes, at: int, count: int) -> tuple[np.ndarray, int]:
+    """Words of an x above a mask of which of the next five columns follow it."""
+    words = _words(chunk, at, "<u2")[:count]
+    masks = (words << 2).astype(np.uint8) | 0x80
+    masks = masks[: np.searchsorted(np.cumsum(np.bitwise_count(masks)), count) + 1]
+    found = np.flatnonzero(np.unpackbits(masks).view(np.bool_))[:count]
+    if len(found) < count:
+        raise ValueError("the columns do not add up")
+    return (words[found >> 3] >> 5) + (found & 7), at + 2 * len(masks)
 
 
 def _four_in_three(chunk: bytes, at: int, count: int, word: str) -> np.ndarray:
@@ -78,59 +145,3 @@ def _four_in_three(chunk: bytes, at: int, count: int, word: str) -> np.ndarray:
         c & three,
     )
     return np.stack(values, axis=1).ravel()[:count]
-
-
-@numba.njit(cache=True, boundscheck=True)
-def _little_endian(data: np.ndarray, at: int, size: int) -> Any:
-    low = np.int64(data[at])
-    return low if size == 1 else low + 256 * np.int64(data[at + 1])
-
-
-@numba.njit(cache=True, boundscheck=True)
-def _times(data: np.ndarray, at: int, now: int, out: np.ndarray) -> int:
-    """A byte is a step and a count; or, with a step of 15, one hex digit of a longer step."""
-    filled = shift = 0
-    while filled < len(out):
-        step, count = divmod(_little_endian(data, at, 1), 16)
-        at += 1
-        if step == 15:
-            now += count << min(shift, 60)
-            shift += 4
-            continue
-        if count == 15:
-            count = _little_endian(data, at, 2)
-            at += 2
-        now, shift = now + step, 0
-        out[filled : filled + count] = now
-        filled += count
-    return at
-
-
-@numba.njit(cache=True, boundscheck=True)
-def _runs(data: np.ndarray, at: int, size: int, count_bits: int, out: np.ndarray) -> int:
-    """Words of `size` bytes, each a value above a count. A full count means that one follows."""
-    filled, full = 0, (1 << count_bits) - 1
-    while filled < len(out):
-        word = _little_endian(data, at, size)
-        at += size
-        count = word & full
-        if count == full:
-            count = _little_endian(data, at, 2)
-            at += 2
-        out[filled : filled + count] = word >> count_bits
-        filled += count
-    return at
-
-
-@numba.njit(cache=True, boundscheck=True)
-def _masked_columns(data: np.ndarray, at: int, count: int, out: np.ndarray) -> int:
-    """Words of an x above a mask of which of the next five columns follow it."""
-    filled = 0
-    while filled < count:
-        word = _little_endian(data, at, 2)
-        at += 2
-        for offset in range(6):
-            if offset == 0 or word & (32 >> offset):
-                out[filled] = (word >> 5) + offset
-                filled += 1
-    return at

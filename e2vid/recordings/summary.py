@@ -1,11 +1,13 @@
 """What a recording holds, found in one pass over its events."""
 
+import time
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from e2vid.recordings.reader import Reader
+from e2vid.recordings.recording import Recording
 
 RATE_BINS = 2048
 
@@ -72,3 +74,13 @@ def summarise(recording: Reader) -> Summary:
         "notices": list(recording.notices),
     }
     return Summary(facts, rate)
+
+
+def reading_speed(recording: Recording, passes: int = 3) -> float:
+    """Events decoded and checked in a second of processor time, in the fastest pass."""
+    seconds = []
+    for _ in range(passes):
+        start = time.process_time()
+        events = sum(map(len, recording.chunks()))
+        seconds.append(time.process_time() - start)
+    return events / max(min(seconds), time.get_clock_info("process_time").resolution)
