@@ -49,7 +49,7 @@ PROTOCOLS = {
         ("mse", "ssim", "lpips", *MATCHED), (None,), evreal_framing=True, mean_over_frames=True
     ),
     "paper": Protocol(("ssim", "mse", "vgg_distance", "temporal"), (CountRule(0.01),)),
-    "matched": Protocol(("mse", "ssim", *MATCHED), (None, CountRule(0.35))),
+    "matched": Protocol(("mse", "ssim", *MATCHED, "temporal"), (None, CountRule(0.35))),
 }
 
 WARM_UP_S = 10.0
