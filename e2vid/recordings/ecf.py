@@ -33,7 +33,9 @@ class EcfDataset:
             skipped_filters, data = self._dataset.id.read_direct_chunk((offset,))
             room = events[offset - first : offset - first + step]
             try:
-                chunk = np.frombuffer(data, self._dataset.dtype) if skipped_filters else decode(data)
+                chunk = (
+                    np.frombuffer(data, self._dataset.dtype) if skipped_filters else decode(data)
+                )
                 room[:] = chunk[: len(room)].reshape(room.shape)
             except (ValueError, IndexError):
                 raise ValueError(f"event {offset}: its compressed chunk is damaged") from None

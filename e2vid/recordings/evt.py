@@ -158,9 +158,9 @@ class Evt3Decoder(_TimedDecoder):
         vector, bit = _set_bits(masks)
         starts = (ends - widths).take(vector)
 
-        counts = (kinds == ADDR_X).view(np.uint8)
-        counts[at] = np.bitwise_count(masks)
-        source = np.arange(len(words)).repeat(counts) if len(vector) else np.flatnonzero(counts)
+        singles = np.flatnonzero(kinds == ADDR_X)
+        source = np.concatenate([singles, at.take(vector)])
+        source.sort(kind="stable")  # merges the two sorted runs
         single = words.take(source)
         x, p = single & 0x7FF, (single >> 11) & 1
         in_vector = np.flatnonzero(single >> 12 != ADDR_X)

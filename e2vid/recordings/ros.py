@@ -1,4 +1,4 @@
-"""ROS 1 and ROS 2 bags, read with rosbags and with no ROS installed."""
+"""ROS 1 and ROS 2 bags, read with no ROS installed."""
 
 import posixpath
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from e2vid.recordings import ros_messages, ros_salvage
+from e2vid.recordings import ros_messages, ros_records
 from e2vid.recordings.reader import Batch, InterleavedReader
 from e2vid.recordings.recording import Frame
 from e2vid.recordings.ros_messages import Message
@@ -16,6 +16,12 @@ _IMAGE_NAMES = ("image_raw", "image", "frames", "frame")
 
 def _holds_packets(kind: str) -> bool:
     return kind.startswith(("event_camera_msgs/", "event_array_msgs/"))
+
+
+def _ros2_bag(path: Path) -> Any:
+    from rosbags.rosbag2 import Reader
+
+    return Reader(path)
 
 
 class BagReader(InterleavedReader):
@@ -41,42 +47,38 @@ class BagReader(InterleavedReader):
             return (message.width, message.height) if message.width or message.height else None
         raise ValueError(f"{self._topic} holds no events")
 
-    def _bag(self, part: Path) -> Any:
-        if self._cdr:
-            from rosbags.rosbag2 import Reader as Ros2Reader
-
-            return Ros2Reader(part)
-        from rosbags.rosbag1 import Reader as Ros1Reader
-
-        return Ros1Reader(part)
-
     def _topics(self, part: Path) -> dict[str, str]:
-        """Each topic that has messages, with their type."""
+        """Each topic's message type."""
         try:
-            with self._bag(part) as bag:
+            if not self._cdr:
+                return ros_records.ros1_topics(part)
+            with _ros2_bag(part) as bag:
                 return {c.topic: c.msgtype for c in bag.connections if c.msgcount}
         except Exception:
             files = [*part.glob("*.db3"), *part.glob("*.mcap")] if part.is_dir() else []
             if files:  # a folder that was never closed: its files are numbered
                 self._parts = sorted(files, key=lambda file: (len(file.name), file.name))
                 return {t: kind for file in self._parts for t, kind in self._topics(file).items()}
-            if part.is_dir() or not ros_salvage.can_salvage(part):
+            if part.is_dir() or not ros_records.can_salvage(part):
                 raise
         self._unindexed.add(part)
         self._notice("cut off in mid-write; all after the last whole message was lost")
-        return {topic: kind for topic, kind, _ in ros_salvage.whole_messages(part)}
+        return {topic: kind for topic, kind, _ in ros_records.whole_messages(part)}
+
+    def _stored(self, part: Path, topic: str) -> Iterator[bytes]:
+        if part in self._unindexed:
+            yield from (data for name, _, data in ros_records.whole_messages(part) if name == topic)
+        elif not self._cdr:
+            yield from ros_records.ros1_messages(part, topic)
+        else:
+            with _ros2_bag(part) as bag:
+                if connections := [c for c in bag.connections if c.topic == topic]:
+                    with closing(bag.messages(connections)) as stored:
+                        yield from (data for _, _, data in stored)
 
     def _messages(self, topic: str) -> Iterator[Message]:
         for part in self._parts:
-            if part in self._unindexed:
-                for found, _, data in ros_salvage.whole_messages(part):
-                    if found == topic:
-                        yield Message(data, self._cdr)
-                continue
-            with self._bag(part) as bag:
-                if connections := [c for c in bag.connections if c.topic == topic]:
-                    with closing(bag.messages(connections)) as stored:
-                        yield from (Message(data, self._cdr) for _, _, data in stored)
+            yield from (Message(data, self._cdr) for data in self._stored(part, topic))
 
     def _decode(self) -> Iterator[Batch]:
         messages = self._messages(self._topic)

@@ -11,6 +11,7 @@ from e2vid.recordings.columns import to_microseconds
 from e2vid.recordings.reader import Batch, joined
 from e2vid.recordings.recording import Frame
 
+_NUMBERS = {kind: struct.Struct(f"<{kind}") for kind in "BIQ"}
 _ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("p", "u1")])
 # In CDR, alignment puts each x and y just after the previous polarity.
 _CDR_EVENT = np.dtype(
@@ -36,13 +37,14 @@ class Message:
         self._at = 0
         self.cdr = cdr
         self.t_us = self.number("I") * 10**6 + (self.number("I") + 500) // 1000
-        self.text()
+        self.block()  # the frame's name
         self.height, self.width = self.number("I"), self.number("I")
 
     def number(self, kind: str) -> int:
-        size = struct.calcsize(kind)
-        self._at += (-self._at % size if self.cdr else 0) + size
-        return struct.unpack_from("<" + kind, self._data, self._at - size)[0]
+        layout = _NUMBERS[kind]
+        start = self._at + (-self._at % layout.size if self.cdr else 0)
+        self._at = start + layout.size
+        return layout.unpack_from(self._data, start)[0]
 
     def block(self, size: int | None = None) -> memoryview:
         size = self.number("I") if size is None else size

@@ -1,4 +1,7 @@
-"""Walking a bag from its start, where a cut has left it in a state that rosbags refuses."""
+"""Walking a bag's records from its start.
+
+rosbags refuses a bag that is cut off, and keeps a ROS 1 bag's whole index in memory.
+"""
 
 import io
 import sqlite3
@@ -11,6 +14,7 @@ from typing import BinaryIO
 from e2vid.recordings.compression import MAX_BLOCK_BYTES, unpacked
 
 Stored = tuple[str, str, bytes]  # topic, message type, message
+Connections = dict[bytes, tuple[str, str]]  # topic and message type, by number
 
 _BAG_MAGIC, _MCAP_MAGIC, _SQLITE_MAGIC = b"#ROSBAG V2.0\n", b"\x89MCAP0\r\n", b"SQLite format 3"
 _BAG_MESSAGE, _BAG_CHUNK, _BAG_CONNECTION = b"\x02", b"\x05", b"\x07"
@@ -22,7 +26,35 @@ def can_salvage(path: Path) -> bool:
         return file.read(16).startswith((_BAG_MAGIC, _MCAP_MAGIC, _SQLITE_MAGIC))
 
 
+def ros1_topics(path: Path) -> dict[str, str]:
+    """Each topic's message type, from the index. Raises `EOFError` if that is not whole."""
+    with path.open("rb") as file:
+        if file.read(len(_BAG_MAGIC)) != _BAG_MAGIC:
+            raise ValueError("is no ROS bag: it does not start with #ROSBAG V2.0")
+        header = _fields(_sized(file))
+        index, count = (int.from_bytes(header[k], "little") for k in (b"index_pos", b"conn_count"))
+        if not index:
+            raise EOFError
+        file.seek(index)
+        return dict(_connection(_fields(_sized(file)), _sized(file)) for _ in range(count))
+
+
+def ros1_messages(path: Path, topic: str) -> Iterator[bytes]:
+    """A topic's messages, from a bag that has its index."""
+    with path.open("rb") as file:
+        file.seek(len(_BAG_MAGIC))
+        index = int.from_bytes(_fields(_sized(file))[b"index_pos"], "little")
+        _sized(file)  # the header's padding
+        connections: Connections = {}
+        while (start := file.tell()) < index:
+            try:
+                yield from (data for _, _, data in _bag_record(file, connections, topic))
+            except (EOFError, KeyError, ValueError):
+                raise ValueError(f"the record at byte {start} is damaged") from None
+
+
 def whole_messages(path: Path) -> Iterator[Stored]:
+    """Every message before the cut."""
     with path.open("rb") as file, suppress(EOFError, sqlite3.DatabaseError):
         magic = file.read(16)
         if magic.startswith(_BAG_MAGIC):
@@ -62,40 +94,47 @@ def _records_left(file: BinaryIO) -> bool:
 
 
 def _fields(header: bytes) -> dict[bytes, bytes]:
-    file, fields = io.BytesIO(header), {}
-    while _records_left(file):
-        name, _, value = _sized(file).partition(b"=")
+    fields, end = {}, 0
+    while end < len(header):
+        start = end + 4
+        end = start + int.from_bytes(header[end:start], "little")
+        name, _, value = header[start:end].partition(b"=")
+        if not name:
+            raise EOFError
         fields[name] = value
     return fields
 
 
-def _bag(file: BinaryIO, connections: dict[bytes, tuple[str, str]]) -> Iterator[Stored]:
+def _connection(header: dict[bytes, bytes], data: bytes) -> tuple[str, str]:
+    return header[b"topic"].decode(), _fields(data)[b"type"].decode()
+
+
+def _bag(file: BinaryIO, connections: Connections, topic: str | None = None) -> Iterator[Stored]:
     while _records_left(file):
-        header = _fields(_sized(file))
-        if b"op" not in header:
-            raise EOFError
-        if header[b"op"] == _BAG_CHUNK and header[b"compression"] == b"none":
-            file.read(4)  # its records follow in the clear, even if its length was never written
-            continue
-        data = _sized(file)
-        if header[b"op"] == _BAG_CHUNK:
-            if not data:
-                raise EOFError
-            yield from _bag(
-                io.BytesIO(unpacked(data, header[b"compression"].decode())), connections
-            )
-        elif header[b"op"] == _BAG_CONNECTION:
-            connections[header[b"conn"]] = (
-                header[b"topic"].decode(),
-                _fields(data)[b"type"].decode(),
-            )
-        elif header[b"op"] == _BAG_MESSAGE:
-            yield *connections[header[b"conn"]], data
+        yield from _bag_record(file, connections, topic)
 
 
-def _mcap(
-    file: BinaryIO, schemas: dict[bytes, str], channels: dict[bytes, tuple[str, str]]
-) -> Iterator[Stored]:
+def _bag_record(file: BinaryIO, connections: Connections, topic: str | None) -> Iterator[Stored]:
+    """The messages in the next record that are of `topic`, or of any."""
+    header = _fields(_sized(file))
+    if b"op" not in header:
+        raise EOFError
+    if header[b"op"] == _BAG_MESSAGE and topic in (None, connections[header[b"conn"]][0]):
+        yield *connections[header[b"conn"]], _sized(file)
+    elif header[b"op"] == _BAG_CONNECTION:
+        connections[header[b"conn"]] = _connection(header, _sized(file))
+    elif header[b"op"] != _BAG_CHUNK:
+        file.seek(int.from_bytes(file.read(4), "little"), io.SEEK_CUR)
+    elif header[b"compression"] == b"none":
+        file.read(4)  # its records follow in the clear, even if its length was never written
+    elif data := _sized(file):
+        records = unpacked(data, header[b"compression"].decode())
+        yield from _bag(io.BytesIO(records), connections, topic)
+    else:
+        raise EOFError
+
+
+def _mcap(file: BinaryIO, schemas: dict[bytes, str], channels: Connections) -> Iterator[Stored]:
     while kind := file.read(1):
         if kind == _MCAP_CHUNK:
             file.read(struct.calcsize("<QQQQI"))  # lengths, times and a checksum
