@@ -28,16 +28,17 @@ data:
       still_camera_share: 0.2
       objects: [0, 2]
       zoom: [0.4, 2.0]
-      gamma: [0.85, 1.8]
-      gain: [0.6, 1.15]
+      gamma: [0.7, 1.8]
+      gain: [0.6, 1.25]
     sensor:
-      threshold: [0.12, 0.7]
+      threshold: [0.09, 0.65]
       imbalance: 0.15
       mismatch: [0.02, 0.25]
       refractory_us: [20, 2000]
-      log_eps: [0.003, 0.1]
+      log_eps: [0.005, 0.2]
       bandwidth_hz: [100, 5000]
       burst_share: 0.1
+      dropout_share: 0.12
     noise: {recorded: true_rate, synthetic_share: 0.85}
   validation:
     <<: *take

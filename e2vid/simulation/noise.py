@@ -158,3 +158,13 @@ def random_noises(
             StretchedNoise(rng, clip) if stretched else LoopedNoise(rng, clip, height, width)
         )
     return noises
+
+
+def with_noise(
+    events: Events, noises: Sequence[Noise], start_us: int, end_us: int, frame: np.ndarray
+) -> Events:
+    """`events`, which lie in (start, end], joined by the noise of that time."""
+    if not noises:
+        return events
+    added = [noise.during(start_us, end_us, frame) for noise in noises]
+    return Events.concatenate([events, *added]).sorted_by_time()

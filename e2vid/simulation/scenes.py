@@ -124,6 +124,10 @@ class Scene:
         return flow.astype(np.float32)
 
 
+def in_bytes(picture: np.ndarray) -> np.ndarray:
+    return np.rint(255 * picture).astype(np.uint8)
+
+
 def random_scene(
     rng: np.random.Generator,
     photos: Sequence[Path],

@@ -19,7 +19,7 @@ class SensorSettings:
     """Ranges that each sensor is drawn from.
 
     Attributes:
-        simulator: esim_py must be installed, is slower, and has no mismatch, lag or bursts.
+        simulator: esim_py must be installed, and has no mismatch, lag, bursts or dropouts.
         threshold: the step in log brightness for one event.
         imbalance: deviation of the log ratio between the ON and OFF thresholds.
         mismatch: deviation of the log threshold between pixels.
@@ -27,6 +27,8 @@ class SensorSettings:
         log_eps: added to brightness in [0, 1] before its log, as a dark current is.
         bandwidth_hz: of a white pixel; a black one has a tenth of it. None for no lag.
         burst_share: sensors whose read-out stamps events only every millisecond or so.
+        dropout_share: sensors that lose all events for a moment, several times a second, as one
+            does while it reads a frame out or its link is full.
     """
 
     simulator: Literal["builtin", "esim_py"] = "builtin"
@@ -37,6 +39,7 @@ class SensorSettings:
     log_eps: Range = (0.001, 0.05)
     bandwidth_hz: Range | None = None
     burst_share: float = 0.0
+    dropout_share: float = 0.0
 
 
 class Sensor:
@@ -59,6 +62,10 @@ class Sensor:
         if mismatch:
             spread = np.exp(mismatch * rng.standard_normal((2, *frame.shape), np.float32))
             on, off = np.maximum(self._on_off[:, None, None] * spread, MIN_THRESHOLD)
+        self._dropout_us = None
+        if settings.dropout_share and rng.random() < settings.dropout_share:
+            period_us = log_uniform(rng, (20_000, 200_000))
+            self._dropout_us = round(period_us), round(period_us * rng.uniform(0.03, 0.2))
         self._esim = Esim(self._level, t_us, on, off, self._refractory_us)
         if mismatch:  # a real pixel is also somewhere between its thresholds when recording starts
             self._esim.reference += rng.uniform(-0.5, 0.5, frame.shape) * np.minimum(on, off)
@@ -73,6 +80,9 @@ class Sensor:
                 seconds = np.diff(times_us, prepend=self._t_us) / 1e6
                 _lag(levels, frames, self._level, 2 * np.pi * self._bandwidth_hz * seconds)
             events = self._esim.watch(levels, times_us)
+            if self._dropout_us:
+                period_us, blind_us = self._dropout_us
+                events = events[events.t % period_us < period_us - blind_us]
             if self._burst_us:
                 np.minimum(events.t + -events.t % self._burst_us, int(times_us[-1]), out=events.t)
         self._frame, self._t_us = frames[-1], times_us[-1]

@@ -9,7 +9,7 @@ import numpy as np
 
 from e2vid.events import Events, check_sensor_size
 from e2vid.simulation.chance import Range, log_uniform
-from e2vid.simulation.noise import NoiseClip, NoiseSettings, random_noises
+from e2vid.simulation.noise import NoiseClip, NoiseSettings, random_noises, with_noise
 from e2vid.simulation.photos import Album
 from e2vid.simulation.scenes import SceneSettings, random_scene
 from e2vid.simulation.sensor import Sensor, SensorSettings
@@ -87,11 +87,8 @@ class Take:
         travel = self.travel + (distances / frame_counts).repeat(frame_counts).cumsum()
 
         frames = self.scene.render(travel)
-        events = self._sensor.watch(frames, times_us)
-        if self._noises:
-            seen = frames[len(frames) // 2]
-            noise = [source.during(self.t_us, int(ends_us[-1]), seen) for source in self._noises]
-            events = Events.concatenate([events, *noise]).sorted_by_time()
+        events, seen = self._sensor.watch(frames, times_us), frames[len(frames) // 2]
+        events = with_noise(events, self._noises, self.t_us, int(ends_us[-1]), seen)
         self.t_us, self.travel = int(ends_us[-1]), float(travel[-1])
         cuts = [0, *events.t.searchsorted(ends_us[:-1], side="right"), len(events)]
         return Footage([events[start:stop] for start, stop in pairwise(cuts)], frames[last_frames])

@@ -50,7 +50,9 @@ class SimulatedBatches(IterableDataset[Batch]):
         worker = get_worker_info()
         index, workers = (worker.id, worker.num_workers) if worker else (0, 1)
         rng = np.random.default_rng([*self.seeds, index])
-        streams = [[self._sequences(rng) for _ in range(self.batch_size)] for _ in range(self.streams)]
+        streams = [
+            [self._sequences(rng) for _ in range(self.batch_size)] for _ in range(self.streams)
+        ]
         for number in range(len(range(index, self.count, workers))):
             stream = number % self.streams
             footage, fresh = zip(*map(next, streams[stream]), strict=True)

@@ -7,6 +7,7 @@ from typing import Any
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
+from e2vid.training import testing
 from e2vid.training.callbacks import ModelFile, SamplePictures
 from e2vid.training.data import SimulatedData
 from e2vid.training.module import Reconstruction
@@ -25,12 +26,19 @@ TRAINER_DEFAULTS = {
 class TrainingCli(LightningCLI):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_lightning_class_args(ModelCheckpoint, "checkpoint")
-        parser.set_defaults({"checkpoint.filename": "last", "checkpoint.enable_version_counter": False})
+        parser.set_defaults(
+            {"checkpoint.filename": "last", "checkpoint.enable_version_counter": False}
+        )
 
     def before_instantiate_classes(self) -> None:
         options = self.config[self.config.subcommand]
         options.data.seed = options.seed_everything or 0
         options.weights_only = True
+        if self.config.subcommand == "test":
+            testing.prepare(options)
+
+    def before_test(self) -> None:
+        testing.check_network(self.model.network, self.config.test)
 
     def _parse_ckpt_path(self) -> None:
         """Lightning would import the classes that a checkpoint names. Only configs may do that."""

@@ -1,6 +1,7 @@
 """The LightningDataModule: photos and noise in, batches of sequences out."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from e2vid.simulation.noise import NoiseClip
 from e2vid.simulation.photos import SAMPLE_NAMES, Album, find_photos, sample_photo, split_photos
 from e2vid.simulation.takes import TakeSettings
 from e2vid.training.batches import Batch, SimulatedBatches
+from e2vid.training.testing import TestSettings
 
 _TRAINING, _VALIDATION = 0, 1  # keep the two sets' random streams apart
 
@@ -35,6 +37,7 @@ class SimulatedData(LightningDataModule):
         validation: like `take`, for the validation set. No other option but the photos changes it.
         validation_sequences: the size of that set.
         validation_windows: windows in each of its sequences.
+        test: the recordings and the protocol of `e2vid test`.
     """
 
     def __init__(
@@ -53,6 +56,7 @@ class SimulatedData(LightningDataModule):
         validation: TakeSettings = TakeSettings(),  # noqa: B008 (frozen)
         validation_sequences: int = 16,
         validation_windows: int = 50,
+        test: TestSettings = TestSettings(),  # noqa: B008 (frozen)
     ) -> None:
         super().__init__()
         counts = {
@@ -67,7 +71,7 @@ class SimulatedData(LightningDataModule):
         for option, count in counts.items():
             if count < 1:
                 raise ValueError(f"data.{option} must be at least 1, not {count}")
-        self.workers, self.seed = workers, seed
+        self.workers, self.seed, self.test = workers, seed, test
         training_album, validation_album = _albums(day_photos, night_photos)
         clips = _noise_clips(noise or [], {"take": take, "validation": validation})
         self.training_set = SimulatedBatches(
@@ -91,6 +95,11 @@ class SimulatedData(LightningDataModule):
         rank, ranks = (t.global_rank, t.world_size) if (t := self.trainer) else (0, 1)
         share: Any = list(self.validation_set)[rank::ranks]
         return DataLoader(share, batch_size=None, sampler=range(len(share)), collate_fn=_as_it_is)
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        """One batch, the settings: scoring streams the recordings itself."""
+        batches: Any = [asdict(self.test)]
+        return DataLoader(batches, batch_size=None, collate_fn=_as_it_is)
 
 
 class _ReseedingLoader(DataLoader[Batch]):
@@ -129,7 +138,9 @@ def _noise_clips(sources: list[Path], takes: dict[str, TakeSettings]) -> list[No
     if not users:
         return []
     if not sources:
-        raise ValueError(f"data.noise: name a recording, or set data.{users[0]}.noise.recorded: none")
+        raise ValueError(
+            f"data.noise: name a recording, or set data.{users[0]}.noise.recorded: none"
+        )
     try:
         return [NoiseClip(path) for source in sources for path in find_recordings(source)]
     except (OSError, ValueError) as error:

@@ -13,6 +13,7 @@ from torchmetrics import MeanMetric, MeanSquaredError
 from e2vid.evaluation import metrics
 from e2vid.models.files import DESCRIPTION_KEY, SHIPPED, describe, read_stored
 from e2vid.models.network import Network, State
+from e2vid.training import testing
 from e2vid.training.batches import Batch
 from e2vid.training.losses import Loss
 from e2vid.training.soap import Soap
@@ -90,6 +91,9 @@ class Reconstruction(LightningModule):
         scores = {"mse": self.val_mse, "ssim": self.val_ssim, "correlation": self.val_correlation}
         self.log_dict({f"val/{name}": s for name, s in scores.items()}, prog_bar=True, batch_size=1)
         return torch.cat([images[-1, 0], truths[-1, 0]])
+
+    def test_step(self, batch: dict[str, Any]) -> None:
+        testing.score(self, self.network, batch)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         kind = Soap if self.optimiser == "soap" else torch.optim.AdamW

@@ -1,0 +1,1 @@
+"""Timings of our models beside the fastest peer, all in one run."""

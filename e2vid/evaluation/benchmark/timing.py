@@ -1,0 +1,92 @@
+"""The clocks: ours through `Reconstructor`, and the peer's network alone."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from e2vid.evaluation.benchmark.streams import moving_edges
+from e2vid.models.network import Network
+from e2vid.models.peers import FireNet
+from e2vid.reconstruction.reconstructor import Reconstructor
+
+WARM_UP = 3
+FPS = 25
+PEER = "FireNet+, ONNX Runtime"
+
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+    @property
+    def pixels(self) -> int:
+        return self.width * self.height
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
+
+
+def milliseconds(call: Callable[..., object], inputs: Iterable[Any]) -> np.ndarray:
+    """The time of `call` on each input but the first `WARM_UP`."""
+    times = []
+    for value in inputs:
+        started = time.perf_counter()
+        call(value)
+        times.append(1e3 * (time.perf_counter() - started))
+    return np.array(times[WARM_UP:])
+
+
+def frame_times(camera: Reconstructor, events: int, frames: int, images: bool = True) -> np.ndarray:
+    """Milliseconds from the start of a `push` of `events` to its picture, at `FPS`."""
+    stream = moving_edges(camera.width, camera.height, events * (WARM_UP + frames), events * FPS)
+
+    def push_and_look(start: int) -> None:
+        camera.push(stream[start : start + events])
+        if images:
+            camera.image()
+
+    return milliseconds(push_and_look, range(0, len(stream), events))
+
+
+def window_times(
+    network: Network, size: Size, events_per_pixel: float, repeats: int, images: bool = True
+) -> np.ndarray:
+    """Milliseconds for one whole window and one frame."""
+    camera = Reconstructor(*size, network, events_per_pixel)
+    return frame_times(camera, max(1, round(events_per_pixel * size.pixels)), repeats, images)
+
+
+def peer_times(size: Size, repeats: int) -> np.ndarray:
+    """Milliseconds for FireNet+'s layers on ONNX Runtime, without making its voxels."""
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise ImportError("the peer needs the extra: pip install '.[bench]'") from error
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(_firenet_graph(size), options)
+    names = [given.name for given in session.get_inputs()]
+    voxels, *state = (tensor.numpy() for tensor in _firenet_inputs(size))
+
+    def step(_: int) -> None:
+        state[:] = session.run(None, dict(zip(names, [voxels, *state], strict=True)))[1:]
+
+    return milliseconds(step, range(WARM_UP + repeats))
+
+
+def _firenet_inputs(size: Size) -> tuple[torch.Tensor, ...]:
+    return tuple(torch.rand(1, channels, size.height, size.width) for channels in (5, 16, 16))
+
+
+@cache
+def _firenet_graph(size: Size) -> bytes:
+    """With random weights, since a dense network's time does not depend on them."""
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(FireNet().eval(), _firenet_inputs(size), verbose=False)
+    assert program is not None
+    return program.model_proto.SerializeToString()

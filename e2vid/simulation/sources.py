@@ -1,0 +1,125 @@
+"""Simulated recordings: of photos set in motion, and of an ordinary video."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from e2vid.events import Events, check_sensor_size
+from e2vid.recordings import Frame, Recording
+from e2vid.simulation.noise import NoiseSettings, random_noises, with_noise
+from e2vid.simulation.photos import Album, sample_photo
+from e2vid.simulation.scenes import SceneSettings, in_bytes
+from e2vid.simulation.sensor import Sensor, SensorSettings
+from e2vid.simulation.takes import Take, TakeSettings
+
+MAX_TRAVEL_AT_ONCE_PX = 8.0  # bounds the frames that are held at one time
+
+
+@dataclass
+class FilmedPhotos(Recording):
+    """A take, with its true frames at `fps`."""
+
+    path: Path
+    album: Album
+    settings: TakeSettings
+    seconds: float
+    fps: float = 30.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        self.width, self.height = self.settings.width, self.settings.height
+        check_sensor_size(self.width, self.height)
+
+    def chunks(self) -> Iterator[Events]:
+        take, end_us = self._take(), round(self.seconds * 1e6)
+        step_us = math.ceil(1e6 * min(MAX_TRAVEL_AT_ONCE_PX / take.speed, 0.1))
+        while take.t_us < end_us:
+            duration_us = min(step_us, end_us - take.t_us)
+            yield from filter(len, take.film(np.array([duration_us]), np.array([True])).windows)
+
+    def frames(self) -> Iterator[Frame]:
+        take = self._take()
+        for number in range(math.floor(self.seconds * self.fps + 1e-9) + 1):
+            t_us = round(1e6 * number / self.fps)
+            yield Frame(t_us, in_bytes(take.scene.render(np.array([take.speed * t_us / 1e6]))[0]))
+
+    def _take(self) -> Take:
+        return Take(np.random.default_rng(self.seed), self.album, self.settings)
+
+
+@dataclass
+class WatchedVideo(Recording):
+    """What a sensor makes of a video file. Brightness changes evenly between its frames."""
+
+    path: Path
+    sensor: SensorSettings
+    noise: NoiseSettings
+    size: tuple[int, int] | None = None
+    seconds: float = math.inf
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.size:
+            check_sensor_size(*self.size)
+        first = next(self.frames(), None)
+        if first is None:
+            raise ValueError(f"{self.path}: holds no video frames")
+        self.height, self.width = first.image.shape
+        check_sensor_size(self.width, self.height)
+
+    def chunks(self) -> Iterator[Events]:
+        rng = np.random.default_rng(self.seed)
+        noises = random_noises(rng, self.noise, (), self.height, self.width)
+        frames = ((t_us, image / np.float32(255)) for t_us, image in self.frames())
+        start_us, first = next(frames)
+        sensor = Sensor(rng, self.sensor, first, start_us)
+        for t_us, frame in frames:
+            events = sensor.watch(frame[None], np.array([t_us]))
+            if len(events := with_noise(events, noises, start_us, t_us, frame)):
+                yield events
+            start_us = t_us
+
+    def frames(self) -> Iterator[Frame]:
+        origin_s, last_us = None, -1
+        for picture in _decoded(self.path):
+            if picture.time is None:
+                raise ValueError(f"{self.path}: its frames have no times; put it in an mp4")
+            origin_s = picture.time if origin_s is None else origin_s
+            t_us = round(1e6 * (picture.time - origin_s))
+            if t_us > 1e6 * self.seconds:
+                return
+            if t_us > last_us:
+                # Phones store a turn to apply, not turned pictures.
+                image = np.rot90(picture.to_ndarray(format="gray"), round(picture.rotation / 90))
+                size = self.size or image.shape[::-1]
+                yield Frame(t_us, cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+                last_us = t_us
+
+
+def sample_recording(seconds: float = 4.0) -> Recording:
+    """A noisy VGA camera that wanders over a photo which no shipped model was trained on."""
+    settings = TakeSettings(
+        height=480,
+        width=640,
+        speed=(90, 90),
+        scene=SceneSettings(still_camera_share=0, objects=(0, 0), zoom=(1.3, 1.3)),
+        sensor=SensorSettings(threshold=(0.25, 0.25), mismatch=(0.1, 0.1), log_eps=(0.03, 0.03)),
+        noise=NoiseSettings(rate_hz=(0.3, 0.3), hot_pixel_share=(1e-4, 1e-4)),
+    )
+    photo = sample_photo("motorcycle_left.png")
+    return FilmedPhotos(photo, Album([photo]), settings, seconds)
+
+
+def _decoded(path: Path) -> Iterator[av.VideoFrame]:
+    try:
+        # Given an open file, FFmpeg cannot take the name for an address.
+        with path.open("rb") as file, av.open(file, "r") as container:
+            for stream in container.streams.video[:1]:
+                yield from container.decode(stream)
+    except av.FFmpegError as error:
+        raise ValueError(f"{path}: neither a photo nor a video that can be read") from error
