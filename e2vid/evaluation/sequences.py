@@ -1,5 +1,6 @@
 """Finds the sequences to score, and cuts each into the events that lead up to its frames."""
 
+import logging
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,8 @@ from e2vid.events import Events
 from e2vid.recordings import Frame, Recording, find_recordings, open_recording
 
 _FINGERPRINT_EVENTS = 256
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -115,14 +118,24 @@ class Schedule:
         for number, events in zip(range(self.fed.stop), windows, strict=False):
             if (frame := next(frames, None)) is None:
                 raise ValueError(f"{recording.path}: frame {number} has a time but no picture")
-            image = frame.image
-            if image.shape != (recording.height, recording.width):
-                raise ValueError(
-                    f"{recording.path}: frame {number} is {image.shape[1]}x{image.shape[0]},"
-                    f" but the sensor is {recording.width}x{recording.height}"
-                )
+            image = _at_sensor_size(frame.image, number, recording)
             if number in self.fed:
                 yield Step(number, events, Frame(int(self.times_us[number]), image))
+
+
+def _at_sensor_size(image: np.ndarray, number: int, recording: Recording) -> np.ndarray:
+    """A later frame that was cut short is filled with black, as EVREAL's converter fills it."""
+    rows, columns = recording.height - image.shape[0], recording.width - image.shape[1]
+    if rows == columns == 0:
+        return image
+    problem = (
+        f"{recording.path}: frame {number} is {image.shape[1]}x{image.shape[0]},"
+        f" but the sensor is {recording.width}x{recording.height}"
+    )
+    if number == 0 or min(rows, columns) < 0:
+        raise ValueError(problem)
+    logger.warning("%s; the rest counts as black", problem)
+    return np.pad(image, ((0, rows), (0, columns)))
 
 
 def _frame_times_us(recording: Recording) -> np.ndarray:

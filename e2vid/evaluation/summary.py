@@ -57,17 +57,22 @@ class Summary:
     def select(self, group: str, sequence: str | None) -> list[Row]:
         return [r for r in self.rows if r["group"] == group and sequence in (None, r["sequence"])]
 
-    def figure(self, metric: str, group: str, sequence: str | None = None) -> Figure | None:
-        """For one sequence or the mean of all; None unless every row behind it was measured."""
+    def means(self, metric: str, group: str, sequence: str | None = None) -> list[float]:
+        """Each seed's, on one sequence or on all. Empty unless every row was measured."""
         rows = self.select(group, sequence)
         if any(row[metric] is None for row in rows):
-            return None
+            return []
         by_frames = PROTOCOLS[self.protocol].mean_over_frames
-        seeds = []
+        means = []
         for model in _unique(row["model"] for row in rows):
             own = [row for row in rows if row["model"] == model]
             counts = [row["frames"] - (metric == "temporal") if by_frames else 1 for row in own]
-            seeds.append(np.average([row[metric] for row in own], weights=counts))
+            means.append(float(np.average([row[metric] for row in own], weights=counts)))
+        return means
+
+    def figure(self, metric: str, group: str, sequence: str | None = None) -> Figure | None:
+        if not (seeds := self.means(metric, group, sequence)):
+            return None
         mean = float(np.mean(seeds))
         deviation = float(np.std(seeds, ddof=1)) if len(seeds) > 1 else None
         return Figure(1 - mean if self._inverted(metric) else mean, deviation)
