@@ -58,10 +58,8 @@ class Aedat2Reader(InterleavedReader):
 
     def _pairs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         clock = WrappingClock(31)  # writers go on past 2**31 from -2**31 or from 0
-        with self.path.open("rb") as file:
-            file.seek(self._start)
-            for records in self._records(file, np.dtype((">u4", 2))):
-                yield records[:, 0].astype(np.uint32), clock.unwrap(records[:, 1] & 0x7FFFFFFF)
+        for records in self._records(self._start, np.dtype((">u4", 2))):
+            yield records[:, 0].astype(np.uint32), clock.unwrap(records[:, 1] & 0x7FFFFFFF)
 
     def _decode(self) -> Iterator[Batch]:
         right, bottom = self._corner

@@ -13,6 +13,7 @@ import numpy as np
 from e2vid.recordings.compression import MAX_BLOCK_BYTES, unpacked
 from e2vid.recordings.reader import Batch, Reader, joined
 from e2vid.recordings.recording import TRIGGER, Frame
+from e2vid.recordings.written_part import WrittenPart
 
 _MAGIC = b"#!AER-DAT4.0\r\n"
 _COMPRESSIONS = ("none", "lz4", "lz4", "zstd", "zstd")
@@ -91,9 +92,8 @@ class Aedat4Reader(Reader):
     def _packets(self, kind: str) -> Iterator[_Table]:
         if kind not in self._streams:
             return
-        size = self.path.stat().st_size
-        with self.path.open("rb") as file:
-            position = self._start
+        with WrittenPart(self.path) as file:
+            position, size = self._start, file.size
             while position < (size if self._end < 0 else self._end):
                 file.seek(position)
                 stream, length = struct.unpack("<iI", file.read(8).ljust(8, b"\xff"))

@@ -18,7 +18,7 @@ _FRAME_KEYS = (
     ("images", "images_ts", "s"),
     ("image_raw", "image_raw_ts", "s"),
 )
-_READ_EVENTS = 8 * CHUNK_EVENTS
+_READ_EVENTS = 4 * CHUNK_EVENTS
 
 
 def event_keys(arrays: Arrays) -> list[str]:
@@ -54,6 +54,7 @@ def stated_size(values: Arrays) -> tuple[int, int] | None:
 
 class ArrayReader(Reader):
     _offset_us = 0
+    _counts_us = False  # whether the layout is known to
     _known_order: str | None = None
 
     def _arrays(self) -> AbstractContextManager[Arrays]:
@@ -68,15 +69,12 @@ class ArrayReader(Reader):
             if len(set(lengths.values())) > 1:
                 raise ValueError(f"the event arrays differ in length: {lengths}")
             time_name = self._find_columns(arrays)
-            self._unit = (
-                self.options.time_unit
-                or columns.named_unit(time_name)
-                or columns.guess_unit(
-                    columns.first_stamps(t for _, _, t, _ in self._columns(arrays, CHUNK_EVENTS)),
-                    whole_numbers_are_us=True,
-                )
-            )
-            if size := stated_size(arrays):
+            size = stated_size(arrays)
+            # Camera libraries' tables and our own layout count microseconds; simulators may not.
+            in_us = self._counts_us or size is not None or bool(arrays[self._keys[0]].dtype.names)
+            stamps = (t for _, _, t, _ in self._columns(arrays, CHUNK_EVENTS))
+            self._unit = self._time_unit(time_name, stamps, in_us)
+            if size:
                 return size
             for images, _, _ in self._frame_arrays(arrays):
                 return images.shape[2], images.shape[1]
@@ -114,7 +112,9 @@ class ArrayReader(Reader):
 
     def _batches(self) -> Iterator[Batch]:
         with self._arrays() as arrays:
-            for run in self._columns(arrays, _READ_EVENTS):
+            # HDF5 unpacks a whole chunk for any part of it.
+            stored = max((getattr(arrays[key], "chunks", None) or (1,))[0] for key in self._keys)
+            for run in self._columns(arrays, stored * max(1, _READ_EVENTS // stored)):
                 for start in range(0, len(run[0]), CHUNK_EVENTS):
                     x, y, t, p = (column[start : start + CHUNK_EVENTS] for column in run)
                     t = columns.to_microseconds(t, self._unit)

@@ -128,7 +128,7 @@ def guess_unit(t: np.ndarray, whole_numbers_are_us: bool = False) -> str:
             return "ns"
         if 10 <= gap < 900:
             raise _ambiguous(stamps, gap, "us", "ns")
-    elif len(t) >= 5000 and gap >= 500:
+    elif (len(t) >= 5000 and gap >= 500) or (len(t) >= 1000 and gap >= 20_000):
         raise _ambiguous(stamps, gap, "us", "ns")
     return "us"
 

@@ -2,11 +2,15 @@
 
 import os
 import struct
+import sys
 from collections.abc import Iterator
 
+import numpy as np
 from faery.extension import es
 
 from e2vid.recordings.reader import Batch, Reader
+
+_EVENT_BYTES = 5
 
 
 class EventStreamReader(Reader):
@@ -16,18 +20,26 @@ class EventStreamReader(Reader):
         with es.Decoder(self.path, 0) as decoder:
             if decoder.event_type not in ("dvs", "atis"):
                 raise ValueError(f"holds {decoder.event_type} events, not brightness changes")
+            self._is_atis = decoder.event_type == "atis"
             return decoder.dimensions
 
-    def _batches(self) -> Iterator[Batch]:
-        last = None
+    def _packets(self) -> Iterator[np.ndarray]:
         with es.Decoder(self.path, 0) as decoder:
-            for packet in decoder:
-                last = packet[-1] if len(packet) else last
-                events = packet[~packet["exposure"]] if decoder.event_type == "atis" else packet
-                polarity = events["polarity" if decoder.event_type == "atis" else "on"]
-                # The format counts rows from the bottom.
-                y = self.height - 1 - events["y"]
-                yield Batch(events["x"].copy(), y, events["t"].copy(), polarity.copy())
+            yield from filter(len, decoder)
+
+    def _batches(self) -> Iterator[Batch]:
+        left, last = sys.maxsize, None
+        with self._written_part() as file:
+            if file.zeros:
+                left = max(0, sum(map(len, self._packets())) - file.zeros // _EVENT_BYTES - 1)
+        for packet in self._packets():
+            events, last = packet[:left], packet[-1]
+            left -= len(events)
+            if self._is_atis:
+                events = events[~events["exposure"]]
+            polarity = events["polarity" if self._is_atis else "on"]
+            y = self.height - 1 - events["y"]  # the format counts rows from the bottom
+            yield Batch(events["x"].copy(), y, events["t"].copy(), polarity.copy())
         if last is not None and not self._ends_with(struct.pack("<HH", last["x"], last["y"])):
             self._notice("cut off in mid-write; the last event is incomplete and was left out")
 

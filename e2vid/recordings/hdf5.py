@@ -13,6 +13,7 @@ from e2vid.recordings.arrays import ArrayReader, Arrays, event_keys, stated_size
 from e2vid.recordings.recording import Frame, pack_triggers
 
 _ECF_FILTER = 36559
+_CACHE_BYTES = 1 << 20  # for each dataset
 _DEEPEST_GROUP = 4
 _MOST_MEMBERS = 256  # a larger group holds frames, one dataset each
 
@@ -57,7 +58,14 @@ class Hdf5Reader(ArrayReader):
     format = "HDF5"
 
     def _file(self) -> h5py.File:
-        return h5py.File(self.path, "r", locking=False)
+        try:
+            return h5py.File(self.path, "r", locking=False, rdcc_nbytes=_CACHE_BYTES)
+        except OSError as error:
+            if cut := re.search(r"truncated file: eof = (\d+).* stored_eof = (\d+)", str(error)):
+                raise ValueError(
+                    f"cut off after {cut[1]} of {cut[2]} bytes, and HDF5 opens only whole files"
+                ) from None
+            raise
 
     def _open(self) -> tuple[int, int] | None:
         with self._file() as file:
@@ -78,6 +86,7 @@ class Hdf5Reader(ArrayReader):
         if self._root in ("davis/left", "davis/right"):  # MVSEC
             self._known_order = "xytp"
         with self._arrays() as arrays:
+            self._counts_us = bool(size) or "t_offset" in arrays
             if "t_offset" in arrays:  # DSEC
                 self._offset_us = columns.whole_microseconds(
                     arrays["t_offset"][()], "us", "offsets"

@@ -72,16 +72,14 @@ class RawReader(InterleavedReader):
         return _header_size(header)
 
     def _decode(self) -> Iterator[Batch]:
-        with self.path.open("rb") as file:
-            file.seek(self._start)
-            if self.format == "EVT 3":
-                yield from map(Evt3Decoder().decode, self._records(file, np.dtype("<u2")))
-            elif self.format == "EVT 2":
-                yield from map(Evt2Decoder().decode, self._records(file, np.dtype("<u4")))
-            else:
-                decoder = Evt2Decoder()
-                for pairs in self._records(file, np.dtype(("<u4", 2))):
-                    yield decoder.decode(pairs[:, 1 - self._mask_half], pairs[:, self._mask_half])
+        if self.format == "EVT 3":
+            yield from map(Evt3Decoder().decode, self._records(self._start, np.dtype("<u2")))
+        elif self.format == "EVT 2":
+            yield from map(Evt2Decoder().decode, self._records(self._start, np.dtype("<u4")))
+        else:
+            decoder = Evt2Decoder()
+            for pairs in self._records(self._start, np.dtype(("<u4", 2))):
+                yield decoder.decode(pairs[:, 1 - self._mask_half], pairs[:, self._mask_half])
 
 
 class DatReader(Reader):
@@ -104,9 +102,7 @@ class DatReader(Reader):
     def _batches(self) -> Iterator[Batch]:
         clock = WrappingClock(32)
         x_bits, y_bits = self._bits
-        with self.path.open("rb") as file:
-            file.seek(self._start)
-            for records in self._records(file, np.dtype(("<u4", 2))):
-                address = records[:, 1].copy()
-                x, y = address & ((1 << x_bits) - 1), (address >> x_bits) & ((1 << y_bits) - 1)
-                yield Batch(x, y, clock.unwrap(records[:, 0]), address >> (x_bits + y_bits) & 1)
+        for records in self._records(self._start, np.dtype(("<u4", 2))):
+            address = records[:, 1].copy()
+            x, y = address & ((1 << x_bits) - 1), (address >> x_bits) & ((1 << y_bits) - 1)
+            yield Batch(x, y, clock.unwrap(records[:, 0]), address >> (x_bits + y_bits) & 1)

@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 
 from e2vid.events import MAX_SENSOR_SIDE, Clock, Events, check_sensor_size
+from e2vid.recordings.columns import first_stamps, guess_unit, named_unit
 from e2vid.recordings.recording import TRIGGER, Frame, Recording
+from e2vid.recordings.written_part import WrittenPart
 
 CHUNK_EVENTS = 1 << 16  # small enough for a decoder's temporaries to stay in the cache
 MAX_SILENCE_US = 6 * 3600 * 10**6
@@ -194,14 +197,35 @@ class Reader(Recording):
         self.camera = matches[0]
         return self.camera
 
-    def _records(self, file: BinaryIO, dtype: np.dtype) -> Iterator[np.ndarray]:
-        """The rest of `file` as runs of fixed-size records."""
-        while data := file.read(CHUNK_EVENTS * dtype.itemsize):
-            count, spare = divmod(len(data), dtype.itemsize)
-            if spare:
-                self._notice(f"cut off in mid-write; the last {spare} bytes were lost")
-            if count:
-                yield np.frombuffer(data, dtype, count)
+    def _time_unit(
+        self, name: str, stamps: Iterable[np.ndarray], whole_numbers_are_us: bool = False
+    ) -> str:
+        """The unit that the user gave, or the column's `name`, or else its first stamps."""
+        if unit := self.options.time_unit or named_unit(name):
+            return unit
+        sample = first_stamps(stamps)
+        unit = guess_unit(sample, whole_numbers_are_us)
+        if unit == "ns" and sample[0] < 1e17:  # a date leaves no doubt
+            self._notice("reading the time stamps as nanoseconds (--time-unit sets the unit)")
+        return unit
+
+    def _written_part(self) -> WrittenPart:
+        file = WrittenPart(self.path)
+        if file.zeros:
+            self._notice(f"cut off in mid-write; it holds only zeros from byte {file.size} on")
+        return file
+
+    def _records(self, start: int, dtype: np.dtype) -> Iterator[np.ndarray]:
+        """The file from byte `start` on, as runs of fixed-size records."""
+        with self._written_part() as file:
+            file.seek(start)
+            while data := file.read(CHUNK_EVENTS * dtype.itemsize):
+                count, spare = divmod(len(data), dtype.itemsize)
+                if spare and not file.zeros:
+                    at = file.size - spare
+                    self._notice(f"cut off in mid-write; the record at byte {at} was lost")
+                if count:
+                    yield np.frombuffer(data, dtype, count)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -211,7 +235,9 @@ class Reader(Recording):
             raise
         except Exception as error:  # each library has its own exceptions for a damaged file
             reason = " ".join(str(error).split()) or type(error).__name__
-            if not isinstance(error, ValueError):
+            if isinstance(error, BadZipFile):
+                reason = f"is no whole zip archive; was it cut off? ({reason})"
+            elif not isinstance(error, ValueError):
                 reason = f"damaged, cut off or of another format ({reason})"
             raise RecordingError(f"{self.path}: {reason}") from error
 

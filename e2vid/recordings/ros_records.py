@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from e2vid.recordings.compression import MAX_BLOCK_BYTES, unpacked
+from e2vid.recordings.written_part import WrittenPart
 
 Stored = tuple[str, str, bytes]  # topic, message type, message
 Connections = dict[bytes, tuple[str, str]]  # topic and message type, by number
@@ -55,7 +56,7 @@ def ros1_messages(path: Path, topic: str) -> Iterator[bytes]:
 
 def whole_messages(path: Path) -> Iterator[Stored]:
     """Every message before the cut."""
-    with path.open("rb") as file, suppress(EOFError, sqlite3.DatabaseError):
+    with WrittenPart(path) as file, suppress(EOFError, sqlite3.DatabaseError):
         magic = file.read(16)
         if magic.startswith(_BAG_MAGIC):
             file.seek(len(_BAG_MAGIC))

@@ -92,18 +92,11 @@ class TextReader(Reader):
         layout.settled = True
         if layout.names and layout.positions[2] < len(layout.names):
             time_name = layout.names[layout.positions[2]]
-        self._unit = self.options.time_unit or columns.named_unit(time_name) or self._guess_unit()
+        self._unit = self._time_unit(time_name, (values[2] for values, _ in self._tables()))
         if layout.size is None:
             for _, image in self._frames():
                 return image.shape[1], image.shape[0]
         return layout.size
-
-    def _guess_unit(self) -> str:
-        stamps = columns.first_stamps(values[2] for values, _ in self._tables())
-        unit = columns.guess_unit(stamps)
-        if unit == "ns" and stamps[0] < 1e17:
-            self._notice("reading the time stamps as nanoseconds (--time-unit sets the unit)")
-        return unit
 
     def _tables(self) -> Iterator[tuple[list[np.ndarray], Callable[[int], int]]]:
         """Each block's columns, and what finds the line of one of its rows."""

@@ -12,7 +12,7 @@ def burst(tmp_path):
     """An event every millisecond for 10 s, and ten times as many in the fifth second."""
     t = np.r_[0:4_000_000:1000, 4_000_000:5_000_000:100, 5_000_000:10_000_001:1000] + 500
     path = tmp_path / "burst $x_$.npz"
-    np.savez(path, x=t % 7, y=t % 3, t=t, p=t > 9_000_500)
+    np.savez(path, x=t % 7, y=t % 3, t_us=t, p=t > 9_000_500)
     return str(path)
 
 
@@ -51,3 +51,9 @@ def test_bad_input_is_one_line(tmp_path, capsys):
     path.write_text("4 4\n0.5 1 2 1\n0.6 9 2 1\n")
     assert main(["info", str(path)]) == 1
     assert capsys.readouterr().err == f"e2vid info: {path}: line 3: x = 9, outside the 4x4 sensor\n"
+
+
+def test_speed_is_events_over_the_fastest_pass(burst, capsys, monkeypatch):
+    monkeypatch.setattr("time.process_time", iter([0, 4, 10, 10.5, 20, 22]).__next__)
+    assert main(["info", burst, "--speed"]) == 0
+    assert "reading   38,002 events/s" in capsys.readouterr().out

@@ -104,3 +104,19 @@ def test_ecf_chunks_decode_and_damaged_ones_stay_in_bounds(seed, packing, run):
     damaged[rng.integers(4, len(chunk), 4)] = rng.integers(0, 256, 4)
     with contextlib.suppress(IndexError, ValueError):
         assert len(ecf.decode(damaged.tobytes())) == count
+
+
+def test_plain_arrays_may_count_nanoseconds(tmp_path):
+    path, events = tmp_path / "simulated.npz", random_events(6000)
+    np.savez(path, x=events.x, y=events.y, t=events.t * 1000, p=events.p)
+    assert_same(open_recording(path).read(), events)
+    np.savez(path, x=events.x, y=events.y, t=events.t * 1000 + events.t % 400, p=events.p)
+    with pytest.raises(ValueError, match=r"may be in us .* or ns .*--time-unit"):
+        open_recording(path)
+    assert_same(open_recording(path, time_unit="ns").read(), events)
+
+
+@pytest.mark.parametrize("name", ["plain.npz", "structured.npy", "dsec.h5", "metavision.hdf5"])
+def test_known_layouts_count_microseconds_however_quiet(tmp_path, name):
+    events = random_events(6000, mean_gap_us=5000)
+    assert_same(open_recording(encode(tmp_path, name, events)).read(), events)

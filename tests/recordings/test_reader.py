@@ -1,6 +1,7 @@
 """Bad input, in every format."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from e2vid.recordings import open_recording
 
 from .encoders import ENCODERS, HEIGHT, WIDTH, assert_same, encode, random_events
 
+FUZZ_TRIALS = 60
 FILES = [name for name in ENCODERS if "." in name]
 SALVAGED = [name for name in FILES if not name.endswith((".npz", ".h5", ".hdf5", ".zip"))]
 
@@ -99,13 +101,34 @@ def test_a_cut_file_yields_what_is_whole_and_says_so(tmp_path, name):
     assert told
 
 
+@pytest.mark.parametrize("name", [name for name in SALVAGED if not name.endswith((".npy", ".gz"))])
+def test_zeros_left_by_a_power_cut_are_no_events(tmp_path, name):
+    events = random_events(11_000 if "aedat4" in name else 3000)
+    path = encode(tmp_path, name, events)
+    data = path.read_bytes()
+    path.write_bytes(data[: len(data) * 3 // 4].ljust(len(data) + 70_000, b"\0"))
+    recording = open_recording(path)
+    found = recording.read()
+    assert len(events) / 3 < len(found) < len(events)
+    assert_same(found, events[: len(found)])
+    assert "cut off" in recording.notices[0]
+
+
+@pytest.mark.parametrize("name", sorted(set(FILES) - set(SALVAGED)))
+def test_a_cut_archive_is_refused_as_such(tmp_path, name):
+    path = encode(tmp_path, name, random_events(3000))
+    path.write_bytes(path.read_bytes()[:-1000])
+    assert re.search(r"cut off after \d+ of|no whole zip archive", refusal(path))
+
+
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", [name for name in FILES if not name.endswith((".h5", ".hdf5"))])
+@pytest.mark.parametrize("name", [name for name in ENCODERS if not re.search(r"\.h|evreal", name)])
 def test_fuzzed_files_give_valid_events_or_one_line(tmp_path, name):
     path = encode(tmp_path, name, random_events(200))
+    path = next(path.glob(f"{name}*")) if path.is_dir() else path
     data = np.frombuffer(path.read_bytes(), np.uint8)
     rng = np.random.default_rng(0)
-    for trial in range(60):
+    for trial in range(FUZZ_TRIALS):
         damaged = data.copy()
         reach = len(data) if trial % 2 else 150
         damaged[rng.integers(0, reach, 3)] = rng.integers(0, 256, 3)
@@ -113,6 +136,8 @@ def test_fuzzed_files_give_valid_events_or_one_line(tmp_path, name):
         try:
             recording = open_recording(path)
             events = recording.read()
+            assert len(list(recording.frames())) == len(recording.frame_times_us())
+            recording.triggers()
         except ValueError as error:
             assert str(error).startswith(f"{path}: ")
             assert "\n" not in str(error)

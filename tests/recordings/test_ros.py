@@ -94,3 +94,21 @@ def test_a_bag_without_events_lists_its_topics(tmp_path):
     ROS1.write(tmp_path / "a.bag", {"/webcam/image": [picture]})
     with pytest.raises(ValueError, match="no topic holds events, among: /webcam/image"):
         open_recording(tmp_path / "a.bag")
+
+
+def test_damage_inside_a_closed_bag_is_not_taken_for_its_end(tmp_path):
+    path = tmp_path / "a.bag"
+    packet_bag(ROS1, path, random_events(5000))
+    data = path.read_bytes()
+    middle = len(data) // 2
+    path.write_bytes(data[:middle] + bytes(4096) + data[middle + 4096 :])
+    with pytest.raises(ValueError, match=r"the record at byte \d+ is damaged"):
+        open_recording(path).read()
+
+
+def test_a_bag_cut_in_its_index_keeps_every_event(tmp_path):
+    path, events = tmp_path / "a.bag", random_events(500)
+    packet_bag(ROS1, path, events, compression="BZ2")
+    data = path.read_bytes()
+    path.write_bytes(data[: data.rindex(b"md5sum")])
+    assert_same(open_recording(path).read(), events)
