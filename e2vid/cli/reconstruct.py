@@ -19,6 +19,8 @@ from e2vid.reconstruction.schedule import own_times_us
 from e2vid.reconstruction.writers import FORMATS
 from e2vid.recordings.recording import EDGES
 
+FEW_FRAMES = 5
+
 
 def build_parser() -> argparse.ArgumentParser:
     parser = command_parser("reconstruct")
@@ -146,6 +148,9 @@ def _reconstruct(
     with suppress(BrokenPipeError):  # the player was closed
         count = video.save(output, threads=args.threads, progress=not args.quiet)
         report(args, output.path, count, f"{width}x{height}", started)
+        chose_frames = args.fps or args.every_n_events or times_us is not None or args.end
+        if count < FEW_FRAMES and not (chose_frames or args.quiet):
+            print("the recording is short; a larger --slow-motion shows more", file=sys.stderr)
 
 
 def _device(name: str) -> str:

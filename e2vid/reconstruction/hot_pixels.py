@@ -40,7 +40,7 @@ def find_hot_pixels(recording: Recording) -> np.ndarray:
         if len(surveyed) < len(events):
             break
     # The third busiest of 3x3: a pair of hot pixels stands out from it, a flickering line does not.
-    typical = ndimage.rank_filter(counts, -3, size=3, mode="constant")
+    typical = ndimage.rank_filter(counts, -3, size=3, mode="mirror")
     return (counts >= MIN_EVENTS) & (counts > MIN_RATIO_TO_NEIGHBOURS * typical)
 
 

@@ -11,8 +11,8 @@ from e2vid.events import MAX_TIME_US
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
 # A file name may follow, as in the Event-Camera Dataset's images.txt.
-_TIME = re.compile(rf"({_NUMBER})(?:[\s,;]+\S+\.[A-Za-z]+)?[,;]?")
-_PIXEL = re.compile(rf"({_NUMBER})[\s,;]+({_NUMBER})[,;]?")
+_TIME = re.compile(rf"({_NUMBER})(?:[\s,;]+\S+\.[A-Za-z]+)?")
+_PIXEL = re.compile(rf"({_NUMBER})[\s,;]+({_NUMBER})")
 
 
 def read_times_us(path: str | Path) -> np.ndarray:
@@ -50,7 +50,9 @@ def _rows(
     started = False
     with Path(path).open(encoding="utf-8-sig", errors="replace") as lines:
         for number, line in enumerate(lines, 1):
-            text = line.partition("#")[0].strip()
+            if not started and re.match(r"\W*(y\W+x|rows?\W+col\w*)\W*$", line, re.IGNORECASE):
+                raise ValueError(f"{path}, line {number}: the columns must be x first, then y")
+            text = line.partition("#")[0].replace('"', "").strip().rstrip(",;")
             if match := row.fullmatch(text):
                 started = True
                 yield f"{path}, line {number}", match.groups()

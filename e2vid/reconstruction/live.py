@@ -33,6 +33,7 @@ def live(
     read on another thread, and a packet that has waited longer than that is dropped and counted.
     """
     period_us = 1e6 / Rate(fps).fps
+    _load_kernels(camera)
     backlog = None if max_lag_s is None else _Backlog(packets, max_lag_s)
     due_us, reported = -math.inf, None
     try:
@@ -48,6 +49,14 @@ def live(
     finally:
         if backlog:
             backlog.abandoned = True
+
+
+def _load_kernels(camera: Reconstructor) -> None:
+    """A network's first use takes half a second, or longer to compile, which would be lag."""
+    scratch = Reconstructor(16, 16, camera.network, device=camera.device)
+    scratch.push([0, 1], [0, 1], [0, 1], [0, 1])
+    scratch.image()
+    scratch.finish_window()
 
 
 class _Backlog:

@@ -194,7 +194,7 @@ def _keep_partial(
     written_us: list[int],
     going_on: Callable[[int, int], str] | None,
 ) -> None:
-    kept = writer.frames_kept(len(written_us))
+    kept = writer.salvage(len(written_us))
     if kept:
         error.add_note(f"kept {kept} finished frame{'s' * (kept > 1)} in {writer.path}")
         if going_on:

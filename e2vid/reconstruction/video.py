@@ -154,12 +154,13 @@ class Video:
             width, height, self.network, self.events_per_pixel, device=self.device
         )
         drawing = EventPicture(width, height) if self.show_events else None
-        warm_us = span.start_us - round(self.warm_up_s * 1e6)
+        unseen_until_us = span.start_us - round(self.warm_up_s * 1e6) - 1
         picture, count = None, 0
         with closing(read_ahead(self.recording)) as chunks:
             for item in self._cut(chunks, span):
                 if isinstance(item, Events):
-                    events = without_pixels(item[item.count_until(warm_us) :], self.hot_pixels)
+                    seen = item[item.count_until(unseen_until_us) :]
+                    events = without_pixels(seen, self.hot_pixels)
                     if len(events):
                         camera.push(events)
                         picture = None

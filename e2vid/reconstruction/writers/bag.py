@@ -16,12 +16,13 @@ class ImageBag(Writer):
         self._store = get_typestore(Stores.ROS1_NOETIC)
         self._bag = rosbag1.Writer(self.path)
         self._bag.chunk_threshold = 0  # each image goes to the file at once
-        self._bag.open()
-        topic = f"/{self.settings.camera_name}/image_raw"
-        self._connection = self._bag.add_connection(topic, _IMAGE, typestore=self._store)
         self._count = 0
 
     def write(self, t_us: int, encoded: np.ndarray) -> None:
+        if not self._count:
+            self._bag.open()
+            topic = f"/{self.settings.camera_name}/image_raw"
+            self._connection = self._bag.add_connection(topic, _IMAGE, typestore=self._store)
         types, t_ns = self._store.types, nanoseconds(t_us)
         stamp = types["builtin_interfaces/msg/Time"](*divmod(t_ns, 10**9))
         height, width = encoded.shape[:2]

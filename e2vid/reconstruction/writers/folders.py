@@ -1,6 +1,7 @@
 """Folders of PNG files, 8 or 16 bits deep."""
 
 import re
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -44,11 +45,21 @@ class PngFolder(Writer):
         self._count += 1
 
     def add(self, number: int, stamp: str, png: bytes) -> None:
-        write_whole(self.path / f"frame_{number:010d}.png", png)
-        self._timestamps.write(f"{stamp}\n")
+        frame = self.path / f"frame_{number:010d}.png"
+        write_whole(frame, png)
+        try:
+            self._timestamps.write(f"{stamp}\n")
+        except OSError:
+            frame.unlink()
+            raise
 
     def close(self) -> None:
         self._timestamps.close()
+
+    def salvage(self, written: int) -> int:
+        with (self.path / "timestamps.txt").open("rb+") as stamps:
+            stamps.truncate(sum(map(len, islice(stamps, written))))
+        return written
 
 
 class KalibrFolder(Writer):

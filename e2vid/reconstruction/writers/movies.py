@@ -1,5 +1,6 @@
 """H.264 and GIF, through FFmpeg's libraries."""
 
+import os
 from contextlib import suppress
 from fractions import Fraction
 from typing import ClassVar
@@ -26,6 +27,7 @@ class Movie(Writer):
         options = dict(self.container_options, flush_packets="1")
         self._container = av.open(self._url, "w", self.container_format, options=options)
         self._stream: av.VideoStream | None = None
+        self._sound = self._complete = False
 
     def add_stream(self, rate: Fraction) -> av.VideoStream:
         raise NotImplementedError
@@ -35,19 +37,27 @@ class Movie(Writer):
             fps = min(max(self.settings.playback_fps, 0.01), self.fastest_fps)
             self._stream = self.add_stream(Fraction(fps).limit_denominator(1001))
             self._stream.width, self._stream.height = encoded.width, encoded.height
+        self._sound = False  # FFmpeg crashes if given more after it failed to write a header
         self._container.mux(self._stream.encode(encoded))
+        self._sound = True
 
     def close(self) -> None:
         with self._container:
-            if self._stream is not None:
+            if self._stream is not None and self._sound:
                 self._container.mux(self._stream.encode())
+        self._complete = self._sound
 
-    def frames_kept(self, written: int) -> int:
-        kept = 0
+    def salvage(self, written: int) -> int:
+        if self._complete:
+            return written
+        starts: list[int] = []
         with suppress(av.FFmpegError, IndexError), av.open(self._url, "r") as container:
             for packet in container.demux(video=0):
-                kept += packet.size > 0 and not packet.is_corrupt
-        return kept
+                if packet.size and packet.pos is not None:
+                    starts.append(packet.pos)
+        if starts:
+            os.truncate(self.path, starts.pop())  # the last frame may be half written
+        return len(starts)
 
 
 class Mp4(Movie):
@@ -69,6 +79,7 @@ class Mp4(Movie):
         height, width = image.shape[:2]
         if height % 2 or width % 2:
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+        planes: np.ndarray
         if image.ndim == 3:
             planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
         else:
@@ -107,4 +118,4 @@ class Gif(Movie):
             colours = np.reshape(quantised.getpalette() or [], (-1, 3))
             palette[: len(colours), 1:] = colours
             image = np.array(quantised)
-        return av.VideoFrame.from_ndarray((image, palette), "pal8")
+        return av.VideoFrame.from_ndarray((image, palette), "pal8")  # type: ignore[arg-type]

@@ -39,8 +39,8 @@ class Writer:
     def close(self) -> None:
         """Complete the output."""
 
-    def frames_kept(self, written: int) -> int:
-        """After a failure: how many of the `written` frames can be read back from `path`."""
+    def salvage(self, written: int) -> int:
+        """After a failure: drop what is half written, and say how many of `written` are left."""
         return written
 
 

@@ -1,0 +1,251 @@
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from rosbags.highlevel import AnyReader
+
+from e2vid import Reconstructor, Video
+from e2vid.cli import main
+from e2vid.cli.reconstruct import build_parser
+from e2vid.recordings.recording import pack_triggers
+
+from ..reconstruction.streams import HEIGHT, ORIGIN_US, WIDTH, Stream, read_folder, read_movie
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture
+def stream(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    times_us = ORIGIN_US + np.array([100_000, 200_000, 300_000, 400_000])
+    return Stream(
+        Path("in.npz"),
+        triggers=pack_triggers(times_us, [0, 0, 6, 0], [True, False, True, True]),
+        frames=np.zeros((2, HEIGHT, WIDTH), np.uint8),
+        frame_t=times_us[:2] + 7,
+    )
+
+
+def reconstruct(line):
+    return main(["reconstruct", "--model", "integrator", *shlex.split(line)])
+
+
+def test_a_camera_file_becomes_a_video_at_real_speed(shared_data, tmp_path):
+    source = shared_data / "recordings" / "camera" / "davis346_cradle.aedat4"
+    assert main(["reconstruct", str(source), "-o", str(tmp_path / "cradle.mp4")]) == 0
+    frames, seconds = read_movie(tmp_path / "cradle.mp4")
+    assert frames.shape == (16, 260, 346, 3) and seconds == pytest.approx(16 / 30, abs=0.01)
+    pictures = np.array([image for _, image in Video(source)], int)
+    assert pictures[-1].std() > 5
+    assert np.abs(frames[..., 1] - pictures).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("options", "after_origin_us"),
+    [
+        ("", [round(k * 1e6 / 30) for k in range(1, 31)]),
+        ("--fps 2.5", [400_000, 800_000, 1_200_000]),
+        ("--fps 10 --start 0.25 --end 0.5", [300_000, 400_000, 500_000]),
+        ("--at frames", [100_007, 200_007]),
+        ("--at triggers --trigger-channel 0", [100_000, 400_000]),
+        ("--at triggers --trigger-edge falling", [200_000]),
+        ("--at triggers --trigger-channel 0 --trigger-edge both", [100_000, 200_000, 400_000]),
+    ],
+)
+def test_frames_are_taken_when_asked(stream, options, after_origin_us):
+    assert reconstruct(f"in.npz -o out {options}") == 0
+    images, times_us = read_folder(Path("out"))
+    assert times_us == [ORIGIN_US + t_us for t_us in after_origin_us]
+    assert Path(f"out/frame_{len(images) - 1:010d}.png").exists()
+    stream.assert_shown(images, times_us)
+
+
+def test_timestamps_serve_as_times(stream):
+    assert reconstruct("in.npz -o first --every-n-events 700") == 0
+    assert reconstruct("in.npz -o out.npz --times first/timestamps.txt") == 0
+    times_us = stream.t[[699, 1399, 2099, 2799, 2999]]
+    np.testing.assert_array_equal(np.load("out.npz")["frame_t"], times_us)
+    stream.assert_shown(np.load("out.npz")["frames"], times_us)
+
+
+def test_times_outside_the_recording_still_get_a_frame_each(stream, caplog):
+    Path("times.txt").write_text(
+        "0\n1700000000.5\n1700000000.5\n1700000000.6\n1700000000.7\n1800000000\n"
+    )
+    assert reconstruct("in.npz -o out --times times.txt") == 0
+    images, times_us = read_folder(Path("out"))
+    assert len(images) == 6 and "before the first event" in caplog.text
+    stream.assert_shown(images, times_us)
+
+
+def test_a_start_shows_the_network_only_the_warm_up(stream):
+    assert reconstruct("in.npz -o out --fps 5 --start 0.7 --warm-up 0.1") == 0
+    stream.assert_shown(*read_folder(Path("out")), keep=stream.t >= ORIGIN_US + 600_000)
+
+
+@pytest.mark.parametrize(("options", "count"), [("", 120), ("--fps 50", 50)])
+def test_slow_motion_plays_longer(stream, options, count):
+    assert reconstruct(f"in.npz -o out.mp4 --slow-motion 4 {options}") == 0
+    frames, seconds = read_movie("out.mp4")
+    assert (len(frames), seconds) == (count, pytest.approx(4, abs=0.01))
+
+
+def test_sixteen_bits_are_finer_than_eight(stream):
+    assert reconstruct("in.npz -o out --fps 1 --bits 16") == 0
+    (image,), (t_us,) = read_folder(Path("out"))
+    np.testing.assert_allclose(image, 65535 * stream.intensity_at(t_us), atol=1)
+
+
+def test_hot_pixels_are_left_out(stream):
+    Path("hot.txt").write_text("20,3\n")
+    assert reconstruct("in.npz -o out --fps 2 --hot-pixels hot.txt") == 0
+    stream.assert_shown(*read_folder(Path("out")), keep=(stream.x != 20) | (stream.y != 3))
+
+
+def test_events_since_the_last_frame_stand_on_the_left(stream):
+    assert reconstruct("in.npz -o out.npy --fps 2 --show-events") == 0
+    left, right = np.hsplit(np.load("out.npy")[1].astype(int), 2)
+    balance = np.zeros((HEIGHT, WIDTH))
+    np.add.at(balance, (stream.y, stream.x), (2 * stream.p - 1) * (stream.t > ORIGIN_US + 500_000))
+    np.testing.assert_array_equal(np.sign(left[..., 2] - left[..., 0]), np.sign(balance))
+    stream.assert_shown([right[..., 0]], stream.t[-1:])
+
+
+def test_raw_frames_are_all_that_standard_output_gets(stream, capsysbinary):
+    assert reconstruct("in.npz -o - --fps 2") == 0
+    frames, hint = capsysbinary.readouterr()
+    images = np.frombuffer(frames, np.uint8).reshape(-1, HEIGHT, WIDTH)
+    stream.assert_shown(images, [ORIGIN_US + 500_000, ORIGIN_US + 1_000_000])
+    assert b"-video_size 24x16" in hint
+
+
+def test_kalibr_gets_a_folder_for_each_camera_on_the_other_clock(stream):
+    right = Stream(Path("right.npz"), seed=1)
+    Path("times.txt").write_text("0.75\n1.25\n")
+    options = "--format kalibr --times times.txt --clock-offset -1699999999.5"
+    assert reconstruct(f"in.npz right.npz -o rig {options}") == 0
+    for camera, source in {"cam0": stream, "cam1": right}.items():
+        files = sorted(Path("rig", camera).iterdir())
+        assert [int(file.stem) for file in files] == [750_000_000, 1_250_000_000]
+        images = [cv2.imread(str(file), cv2.IMREAD_UNCHANGED) for file in files]
+        source.assert_shown(images, [ORIGIN_US + 249_999, ORIGIN_US + 749_999])
+
+
+def test_a_bag_holds_stamped_images(stream):
+    assert reconstruct("in.npz -o out.bag --at frames --clock-offset 0.5 --camera-name left") == 0
+    with AnyReader([Path("out.bag")]) as bag:
+        topic, t_ns, raw = next(bag.messages())
+        image = bag.deserialize(raw, topic.msgtype)
+    assert (topic.topic, image.encoding) == ("/left/image_raw", "mono8")
+    assert t_ns == image.header.stamp.sec * 10**9 + image.header.stamp.nanosec
+    assert t_ns == (ORIGIN_US + 600_007) * 1000
+    stream.assert_shown([image.data.reshape(HEIGHT, WIDTH)], [ORIGIN_US + 100_007])
+
+
+def test_inputs_of_one_name_stay_apart_and_a_bad_one_stops_no_other(stream, capsys):
+    Path("day").mkdir()
+    day = Stream(Path("day/in.npz"), seed=1)
+    assert reconstruct("in.npz gone.npz day/in.npz -o all --format npy --fps 1") == 1
+    assert "gone.npz" in capsys.readouterr().err
+    stream.assert_shown(np.load("all/in.npy"), stream.t[-1:])
+    day.assert_shown(np.load("all/day-in.npy"), day.t[-1:])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("-o in.npz --overwrite", "is the input"),
+        ("-o out.avi", "choose from .mp4"),
+        ("-o out.mp4 --bits 16", "a video has 8 bits"),
+        ("-o out --fps 0", "frame rate"),
+        ("-o out --start 5", "no frame falls"),
+        ("-o out --start 0.5 --end 0.2", "must come after"),
+        ("-o out --at triggers", "--trigger-channel (1 falling on channel 0, 2 rising"),
+        ("-o out --model gone.pth", "gone.pth"),
+        ("-o out.bag --clock-offset=-2e9", "change --clock-offset"),
+        ("in.npz -o out.mp4", "several inputs need a folder"),
+    ],
+)
+def test_bad_options_get_one_line_and_write_nothing(stream, capsys, line, message):
+    before = stream.path.read_bytes()
+    assert reconstruct(f"in.npz {line}") == 1
+    (error,) = capsys.readouterr().err.splitlines()
+    assert message in error
+    assert list(Path().iterdir()) == [stream.path] and stream.path.read_bytes() == before
+
+
+def test_a_jump_of_millions_of_frames_is_refused_with_options_that_work(stream, capsys):
+    stream.t = ORIGIN_US + np.arange(3000) * 10 + (np.arange(3000) >= 1500) * 3600 * 10**6
+    stream.save()
+    assert reconstruct("in.npz -o out.npy --fps 1000") == 1
+    error = capsys.readouterr().err
+    assert "3,600,000 identical frames" in error and "run again" not in error
+    for side in re.search(r"(--end \S+) or (--start [\d.]+)", error).groups():
+        assert reconstruct(f"in.npz -o side.npy --fps 1000 --overwrite {side}") == 0
+        assert len(np.load("side.npy")) in (14, 16)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_goes_on_as_it_says(stream, capsys, monkeypatch, stop):
+    def stopping(camera):
+        if camera.now_us > ORIGIN_US + 400_000:
+            signal.raise_signal(stop)
+        return image(camera)
+
+    image = Reconstructor.image
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    with monkeypatch.context() as patch:
+        patch.setattr(Reconstructor, "image", stopping)
+        assert reconstruct("in.npz -o out") == 130
+    signal.signal(signal.SIGINT, before)
+    (error,) = capsys.readouterr().err.splitlines()
+    assert "kept 12 finished frames" in error and not Path("out").exists()
+    assert reconstruct("in.npz -o rest " + re.search(r"--start \S+", error)[0]) == 0
+    first, rest = read_folder(Path("out.partial")), read_folder(Path("rest"))
+    stream.assert_shown(first[0] + rest[0], ORIGIN_US + np.rint(np.arange(1, 31) * 1e6 / 30))
+
+
+def test_closing_the_player_ends_the_run_quietly(stream):
+    command = [
+        "-m",
+        "e2vid",
+        "reconstruct",
+        "in.npz",
+        "-o",
+        "-",
+        "--fps",
+        "100000",
+        "--model",
+        "grey",
+    ]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, *command], **pipes) as run:
+        assert run.stdout.read(10) == bytes([128] * 10)
+        run.stdout.close()
+        assert len(run.stderr.readlines()) == 1  # how to watch
+    assert run.returncode == 0
+
+
+def test_the_thread_count_can_be_set(stream):
+    before = torch.get_num_threads()
+    try:
+        assert reconstruct(f"in.npz -o out.mp4 --fps 1 --threads {before + 1}") == 0
+        assert torch.get_num_threads() == before + 1
+    finally:
+        torch.set_num_threads(before)
+
+
+def test_the_docs_name_every_option_and_their_commands_parse():
+    parser = build_parser()
+    pages = (DOCS / "reconstruct.md").read_text() + (DOCS / "calibration.md").read_text()
+    options = set(re.findall(r"--[a-z-]+[a-z]", parser.format_usage()))
+    assert options <= set(re.findall(r"--[a-z-]+", pages))
+    commands = re.findall(r"^e2vid reconstruct ([^|#\n]+)", pages, re.MULTILINE)
+    assert all(parser.parse_intermixed_args(shlex.split(line)).output for line in commands)
