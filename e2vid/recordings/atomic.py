@@ -1,5 +1,6 @@
 """Writing a file so that a failure never costs the one that was there."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -21,6 +22,10 @@ def replacing(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
             os.fsync(file.fileno())  # some file systems report a full disk only now
         _check_target(path, overwrite)
         temporary.replace(target)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            error.filename = str(path)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -83,13 +83,24 @@ def _write_npz(path: Path, recording: Recording) -> int:
     return lengths["t"]
 
 
+def _in_whole_chunks(runs: Iterator[tuple[str, np.ndarray]]) -> Iterator[tuple[str, np.ndarray]]:
+    """Flat arrays regrouped, since HDF5 compresses a chunk again for each part that is added."""
+    waiting: dict[str, np.ndarray] = {}
+    for name, rows in runs:
+        if rows.ndim == 1:
+            rows = np.concatenate([waiting.get(name, rows[:0]), rows])
+            rows, waiting[name] = np.split(rows, [len(rows) - len(rows) % CHUNK_EVENTS])
+        yield name, rows
+    yield from waiting.items()
+
+
 def _write_hdf5(path: Path, recording: Recording) -> int:
     import h5py
 
-    # Through a Python file, a full disk is an ordinary OSError.
-    with path.open("wb+") as stream, h5py.File(stream, "w") as file:
+    # A full disk is then an ordinary OSError. With chunks left in a cache, HDF5 crashes at exit.
+    with path.open("wb+") as stream, h5py.File(stream, "w", rdcc_nbytes=0) as file:
         datasets = {}
-        for name, rows in _rows(recording):
+        for name, rows in _in_whole_chunks(_rows(recording)):
             if name not in datasets:
                 datasets[name] = file.create_dataset(
                     f"events/{name}" if len(name) == 1 else name,

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -42,3 +45,22 @@ def test_text_says_what_it_drops_and_is_replaced_only_on_request(source, caplog)
 def test_an_unknown_suffix_lists_the_known(source, capsys):
     assert main(["convert", str(source), str(source.with_name("out.mp4"))]) == 1
     assert ".npz, .h5" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["out.npz", "out.h5", "out.txt"])
+def test_a_full_disk_costs_one_line_and_not_the_old_file(tmp_path, name):
+    pytest.importorskip("resource")
+    source, output = tmp_path / "in.npz", tmp_path / name
+    x, y, p = np.random.default_rng(0).integers(0, [[99], [99], [2]], (3, 200_000))
+    np.savez(source, x=x, y=y, t=np.arange(len(x)), p=p, width=99, height=99)
+    output.write_text("old")
+    script = (
+        "import resource, sys; from e2vid.cli import main;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5)); sys.exit(main())"
+    )
+    command = [sys.executable, "-c", script, "convert", source, output, "--overwrite"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert (run.returncode, run.stderr.count("\n")) == (1, 1)
+    assert str(output) in run.stderr
+    assert output.read_text() == "old"
+    assert set(tmp_path.iterdir()) == {source, output}
