@@ -12,6 +12,7 @@ from e2vid.events import MAX_TIME_US
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
 # A file name may follow, as in the Event-Camera Dataset's images.txt.
 _TIME = re.compile(rf"({_NUMBER})(?:[\s,;]+\S+\.[A-Za-z]+)?")
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # a spreadsheet's #REF! is no comment
 _PIXEL = re.compile(rf"({_NUMBER})[\s,;]+({_NUMBER})")
 
 
@@ -52,7 +53,7 @@ def _rows(
         for number, line in enumerate(lines, 1):
             if not started and re.match(r"\W*(y\W+x|rows?\W+col\w*)\W*$", line, re.IGNORECASE):
                 raise ValueError(f"{path}, line {number}: the columns must be x first, then y")
-            text = line.partition("#")[0].replace('"', "").strip().rstrip(",;")
+            text = _COMMENT.sub("", line).replace('"', "").strip().rstrip(",;")
             if match := row.fullmatch(text):
                 started = True
                 yield f"{path}, line {number}", match.groups()
@@ -61,4 +62,4 @@ def _rows(
 
 
 def _is_header(text: str) -> bool:
-    return not re.search(r"\d|^(nan|inf)", text, re.IGNORECASE)
+    return not re.search(r"\d|^(nan|inf|#)", text, re.IGNORECASE)

@@ -32,6 +32,7 @@ def test_times_as_people_save_them(saved, text):
         ("", "holds no times"),
         ("0,5\n", "line 1: expected one time in seconds, with a decimal point"),
         ("nan\n1\n", "line 1"),
+        ("1\n#REF!\n3\n", "line 2"),
         ("2\n1\n", "line 2: 1 is earlier"),
         ("1700000000000000000\n", "too large to be a time in seconds"),
     ],

@@ -79,14 +79,13 @@ class Mp4(Movie):
         height, width = image.shape[:2]
         if height % 2 or width % 2:
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        planes: np.ndarray
         if image.ndim == 3:
             planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
         else:
             height, width = image.shape
             planes = np.full((height * 3 // 2, width), 128, np.uint8)
             cv2.convertScaleAbs(image, planes[:height], 219 / 255, 16)  # video's range is 16 to 235
-        return av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        return av.VideoFrame.from_numpy_buffer(np.asarray(planes, np.uint8), "yuv420p")
 
 
 class Mov(Mp4):
