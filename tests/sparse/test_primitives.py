@@ -142,3 +142,48 @@ def test_integration_of_any_field_agrees_between_back_ends(channels, screening):
     planes = parameter(2, channels, 19, 34)
     results = tuned.integrate(planes, screening), plain.integrate(planes, screening)
     assert_same_with_gradients(*results, (planes,))
+
+
+def random_grid(sites, channels):
+    return F.pad(parameter(*np.subtract(sites.grid_shape, (0, 2, 2)), channels), (0, 0, 1, 1, 1, 1))
+
+
+@each_case
+@each_backend
+def test_a_gated_update_changes_only_the_active_cells(ops, case):
+    window, _ = random_window(*case)
+    sites, _ = ops.voxelise(window, 2, 2)
+    mask = F.pad(sites.to_planes(torch.ones(len(sites.cells), 1)), (1,) * 4).permute(0, 2, 3, 1)
+    grid, drive = random_grid(sites, 16), parameter(*sites.grid_shape, 32)
+    target = (grid + drive[..., 16:]).clamp(-0.5, 0.5)
+    expected = grid + mask * drive[..., :16].sigmoid() * (target - grid)
+    values = ops.gated_update(grid, sites, drive.flatten(0, 2)[sites.cells], 0.5)
+    inner = slice(None), slice(1, -1), slice(1, -1)
+    actual = ops.scatter(grid, sites, values)
+    assert_same_with_gradients(actual[inner], expected[inner], (grid, drive))
+
+    with torch.no_grad():
+        swapped, values = grid.clone(), values.clone()
+        ops.swap_(swapped, sites, values)
+        assert swapped.equal(actual)
+        ops.swap_(swapped, sites, values)
+        assert swapped.equal(grid)
+
+
+@each_case
+@each_backend
+def test_recency_falls_with_the_age_of_each_surrounding_stamp(ops, case):
+    window, samples = random_window(*case)
+    sites, _ = ops.voxelise(window, 2, 2)
+    stamps = 1_700_000_000_000_000 - torch.randint(200_000, sites.grid_shape)
+    features, now = ops.recency(stamps, sites, window)
+    for site in sites.cells.nonzero()[:, 0]:
+        sample, row, column = np.unravel_index(sites.cells[site].item(), sites.grid_shape)
+        t = samples[sample].t
+        then = [
+            *stamps[sample, row - 1 : row + 2, column - 1 : column + 2].flatten().tolist(),
+            t[0],
+        ]
+        assert now[site] == t[-1]
+        expected = 1 / (1 + np.sqrt((t[-1] - np.array(then)) / 30_000))
+        np.testing.assert_allclose(features[site], expected, atol=1e-6)

@@ -1,0 +1,33 @@
+"""What the benchmark counts and writes. No test depends on a time."""
+
+import json
+
+import numpy as np
+import pytest
+
+from e2vid.cli import main
+
+pytest.importorskip("onnxruntime")
+
+
+def test_every_study_is_printed_saved_and_plotted(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("e2vid.evaluation.benchmark.costs.peak_megabytes", lambda *job: 0)
+    assert main(["bench", "--model=paper", "--size=48x32", "--repeats=1", f"-o{tmp_path}"]) == 0
+    assert len(list(tmp_path.glob("*.json"))) == 6
+    assert {path.stem for path in tmp_path.glob("*.png")} == {"scaling", "sparsity"}
+    assert "FireNet+, ONNX Runtime" in capsys.readouterr().out
+
+    paper, _, _, peer = json.loads((tmp_path / "profile.json").read_text())["rows"]
+    pixels, events = 48 * 32, 15
+    assert (paper["parameters"], peer["parameters"]) == (25_570, 37_777)
+    gru, sparse = 9 * 18 * 6, 9 * (5 * 32 + 2 * 32 * 32 + 32 * 16)
+    assert 1e6 * paper["M multiply-adds, dense"] == pytest.approx(gru * pixels)
+    assert 1e6 * paper["with sparse, at most"] == pytest.approx(gru * pixels + sparse * events)
+    biases = 16 * 11 + 1
+    assert 1e6 * peer["M multiply-adds, dense"] == pytest.approx((37_777 - biases) * pixels)
+
+
+def test_peak_memory_is_that_of_the_job_alone():
+    from e2vid.evaluation.benchmark.costs import peak_megabytes
+
+    assert 400 < peak_megabytes(np.random.default_rng(0).random, 50_000_000) < 550

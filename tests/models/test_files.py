@@ -1,0 +1,80 @@
+import json
+import os
+
+import pytest
+import safetensors.torch
+import torch
+
+from e2vid import load_model
+from e2vid.events import CountRule
+from e2vid.models.event_driven import EventDriven
+from e2vid.models.files import describe, save_model
+from e2vid.models.paper import SparseE2VID
+
+
+@pytest.mark.parametrize(
+    "network",
+    [SparseE2VID("image", 0.1, 0.5, CountRule(0.3)), EventDriven(hidden=16, screening=0.3)],
+    ids=["paper", "event-driven"],
+)
+def test_a_saved_model_comes_back_whole(network, tmp_path):
+    save_model(network, tmp_path / "net.safetensors")
+    loaded = load_model(tmp_path / "net.safetensors")
+    assert type(loaded) is type(network)
+    assert (loaded.window_rule, loaded.screening) == (network.window_rule, network.screening)
+    torch.testing.assert_close(loaded.state_dict(), network.state_dict(), atol=0, rtol=0)
+
+
+def test_the_shipped_names_are_the_two_networks():
+    assert type(load_model("paper")) is SparseE2VID
+    assert type(load_model("default")) is EventDriven
+
+
+def test_a_checkpoint_never_runs_its_pickled_code(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    network = SparseE2VID()
+    checkpoint = {"e2vid": describe(network), "state_dict": network.state_dict()}
+    torch.save(checkpoint | {"extra": MakesAFolder()}, tmp_path / "net.ckpt")
+    with pytest.raises(ValueError, match=r"net\.ckpt"):
+        load_model(tmp_path / "net.ckpt")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"format_version": 99}, "upgrade"),
+        ({"architecture": "os.system"}, "not part of this package"),
+        ({"architecture": "event-driven"}, "do not fit"),
+        ({"settings": {}}, "do not fit"),
+    ],
+)
+def test_a_description_that_does_not_fit_is_named(tmp_path, change, complaint):
+    network, path = SparseE2VID(), tmp_path / "net.safetensors"
+    metadata = {"e2vid": json.dumps(describe(network) | change)}
+    safetensors.torch.save_file(network.state_dict(), path, metadata)
+    with pytest.raises(ValueError, match=complaint):
+        load_model(path)
+
+
+def test_diverged_weights_are_refused(tmp_path):
+    network = SparseE2VID()
+    network.gru_bias.data[0] = torch.nan
+    save_model(network, tmp_path / "net.safetensors")
+    with pytest.raises(ValueError, match="diverged"):
+        load_model(tmp_path / "net.safetensors")
+
+
+@pytest.mark.parametrize("content", [b"", b"not a model", b"PK\x03\x04", bytes(64)])
+def test_a_file_of_something_else_is_named(tmp_path, content):
+    (tmp_path / "net.pth").write_bytes(content)
+    with pytest.raises(ValueError, match=r"net\.pth"):
+        load_model(tmp_path / "net.pth")
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(FileNotFoundError, match="default, paper, grey"):
+        load_model("papr")

@@ -1,0 +1,89 @@
+import sys
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+
+from e2vid.events import Events
+from e2vid.simulation.noise import NoiseSettings
+from e2vid.simulation.photos import Album, sample_photo
+from e2vid.simulation.scenes import SceneSettings
+from e2vid.simulation.sensor import SensorSettings
+from e2vid.simulation.takes import Take, TakeSettings
+
+ALBUM = Album([sample_photo("astronaut.png")])
+NO_NOISE = NoiseSettings(synthetic_share=0)
+IDEAL = {"threshold": (0.2, 0.2), "imbalance": 0, "refractory_us": (0, 0), "log_eps": (0.05, 0.05)}
+
+
+def take(seed=0, album=ALBUM, **settings):
+    return Take(np.random.default_rng(seed), album, TakeSettings(31, 45, **settings))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_events_lead_from_the_first_true_picture_to_each_later_one(seed):
+    filming = take(seed, sensor=SensorSettings(**IDEAL), noise=NO_NOISE)
+    level = np.log(filming.scene.render(np.zeros(1))[0] + 0.05)
+    windows, frames = filming.sequence(25)
+    assert len({len(window) for window in windows}) > 5
+    for window, frame in zip(windows, frames, strict=True):
+        np.add.at(level, (window.y, window.x), 0.4 * window.p - 0.2)
+        assert abs(level - np.log(frame + 0.05)).max() < 0.201
+
+
+def test_four_sequences_in_five_have_a_stop_and_noise_fills_it():
+    stops = []
+    for seed in range(60):
+        windows, frames = take(seed, noise=NoiseSettings(rate_hz=(1, 1))).sequence(25)
+        still = np.flatnonzero((frames[1:] == frames[:-1]).all((1, 2))) + 1
+        stops.append(len(still) > 0)
+        assert len(still) < 2 or sum(len(windows[index]) for index in still) > 0
+    assert 0.65 < np.mean(stops) < 0.92
+
+
+def test_three_scenes_in_ten_are_night():
+    album, rng = Album(["day"], ["night"]), np.random.default_rng(0)
+    chosen = [album.choose(rng, SceneSettings().night_share)[0] for _ in range(2000)]
+    assert chosen.count("night") == pytest.approx(600, abs=60)
+
+
+def test_the_exact_flow_carries_one_picture_to_the_next():
+    settings = SceneSettings(objects=(1, 1), still_camera_share=0, blur_px=(1.5, 1.5))
+    scene = take(3, scene=settings).scene
+    before, after = scene.render(np.array([0.0, 2.0]))
+    places = scene.flow(0, 2) + np.dstack(np.meshgrid(np.arange(45), np.arange(31))).astype("f4")
+    carried_back = cv2.remap(after, places, None, cv2.INTER_LINEAR)
+    assert np.median(abs(carried_back - before)) < 0.2 * np.median(abs(after - before))
+
+
+def test_a_dropout_loses_only_a_stretch_of_each_period():
+    def filmed(share):
+        sensor = SensorSettings(**IDEAL, dropout_share=share)
+        scene = SceneSettings(still_camera_share=0)
+        filming = take(sensor=sensor, scene=scene, noise=NO_NOISE, speed=(300, 300))
+        return Events.concatenate(filming.film(np.array([500_000]), np.array([True])).windows)
+
+    whole, gapped = filmed(0), filmed(1)
+    assert 0.7 < len(gapped) / len(whole) < 0.99
+    assert np.diff(gapped.t).max() > max(500, np.diff(whole.t).max())
+
+
+def test_esim_py_is_given_the_frames_as_files_and_its_events_come_back_on_our_clock(monkeypatch):
+    class EventSimulator:
+        def __init__(self, on, off, refractory_s, log_eps, use_log):
+            assert (on, off, refractory_s, log_eps, use_log) == (0.2, 0.2, 0, 0.05, True)
+
+        def generateFromStampedImageSequence(self, paths, seconds):
+            assert [cv2.imread(path, 0).shape for path in paths] == [(31, 45)] * len(seconds)
+            return np.array([[3, 4, (seconds[1] + seconds[-1]) / 2, -1]])
+
+    monkeypatch.setitem(sys.modules, "esim_py", SimpleNamespace(EventSimulator=EventSimulator))
+    filming = take(sensor=SensorSettings("esim_py", **IDEAL), noise=NO_NOISE)
+    for middle_us in 4000, 12_000:
+        (events,), _ = filming.film(np.array([8000]), np.array([True]))
+        assert [column.tolist() for column in events.columns] == [[3], [4], [middle_us], [0]]
+
+    monkeypatch.setitem(sys.modules, "esim_py", None)
+    with pytest.raises(ImportError, match="esim_py is not installed"):
+        filming.sequence(2)
