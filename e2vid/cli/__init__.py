@@ -15,8 +15,12 @@ COMMANDS = {
     "fit": "train a model",
     "validate": "score a checkpoint on the validation set",
     "test": "score a checkpoint on recordings with true frames",
+    "adapt": "fine-tune a shipped model on your camera's noise",
+    "sweep": "run a W&B sweep file, with no account or network",
+    "prefetch": "download what training and scoring need, for offline nodes",
     "evaluate": "compare models on recordings with true frames",
     "bench": "time the models beside FireNet+",
+    "export": "write a model as ONNX",
 }
 
 

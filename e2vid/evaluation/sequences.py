@@ -111,7 +111,7 @@ class Schedule:
 
     def steps(self) -> Iterator[Step]:
         recording = self.source.recording
-        windows = _between(recording.chunks(), self.times_us)
+        windows = between(recording.chunks(), self.times_us)
         if self._evreal_framing:
             windows = _as_evreal_frames_them(windows)
         frames = recording.frames()
@@ -159,7 +159,7 @@ def _cut_s(recording: Recording, last_frame_s: float) -> tuple[float, float] | N
     return cut if cut and last_frame_s > cut[0] else None
 
 
-def _between(chunks: Iterator[Events], times_us: np.ndarray) -> Iterator[Events]:
+def between(chunks: Iterator[Events], times_us: np.ndarray) -> Iterator[Events]:
     """For each time, the events up to it that came after the time before."""
     chunk: Events | None = next(chunks, None)
     for t_us in times_us:

@@ -16,7 +16,7 @@ from e2vid.events import Events
 from e2vid.recordings import Frame, Recording
 from e2vid.simulation.noise import NoiseSettings
 from e2vid.simulation.photos import Album, sample_photo
-from e2vid.simulation.scenes import Scene, SceneSettings
+from e2vid.simulation.scenes import Scene, SceneSettings, in_bytes
 from e2vid.simulation.sensor import SensorSettings
 from e2vid.simulation.takes import Take, TakeSettings
 
@@ -137,14 +137,10 @@ class SuiteClip(Recording):
         )
         album = Album([sample_photo(name) for name in clip.photos])
         take = Take(np.random.default_rng(clip.seed), album, settings)
-        filmed = _Filmed(take.scene, [], [_bytes(take.scene.render(np.zeros(1))[0])], [0.0])
+        filmed = _Filmed(take.scene, [], [in_bytes(take.scene.render(np.zeros(1))[0])], [0.0])
         for number, duration_us in enumerate(np.diff(self._times_us)):
             footage = take.film(np.array([duration_us]), np.array([number < clip.moving_frames]))
             filmed.windows.extend(footage.windows)
-            filmed.pictures.append(_bytes(footage.frames[0]))
+            filmed.pictures.append(in_bytes(footage.frames[0]))
             filmed.travels.append(take.travel)
         return filmed
-
-
-def _bytes(picture: np.ndarray) -> np.ndarray:
-    return np.rint(255 * picture).astype(np.uint8)

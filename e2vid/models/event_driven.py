@@ -18,6 +18,7 @@ RECENCIES = 10
 PLANES = 4  # step right, step down, anchor, detail
 MAX_COUNT = 6.0  # a hot pixel or a flickering lamp counts for no more than this
 MEMORY_LIMIT = 4.0
+NEVER_US = -2 * MAX_TIME_US
 # Makes the read-out's planes matter about equally to the picture when training starts.
 PLANE_SCALES = (0.25, 0.25, 2.0, 0.5)
 
@@ -56,6 +57,8 @@ class EventDriven(Network):
         backend: which implementation of the primitives runs.
     """
 
+    plane_scales: Tensor
+
     def __init__(
         self,
         memory: int = 32,
@@ -84,11 +87,13 @@ class EventDriven(Network):
         self.drive_bias = nn.Parameter(torch.cat([gate_bias, torch.zeros(memory)]))
         self.read_out = filters(1, memory, PLANES * CELL * CELL, gain=0.1)
         self.exposure = nn.Parameter(torch.zeros(()))
+        scales = torch.tensor(PLANE_SCALES).repeat_interleave(CELL * CELL)
+        self.register_buffer("plane_scales", scales, persistent=False)
 
     def initial_state(self, batch_size: int, height: int, width: int) -> CellState:
         shape = grid_shape(batch_size, height, width, CELL)
         memory, planes = (self.read_out.new_zeros(*shape, c) for c in self.read_out.shape[1:])
-        never = torch.full(shape, -2 * MAX_TIME_US, device=memory.device)
+        never = torch.full(shape, NEVER_US, device=memory.device)
         return CellState(memory, planes, never, height, width)
 
     def change(self, state: CellState, window: Window) -> Change:
@@ -112,9 +117,9 @@ class EventDriven(Network):
         drive = ops.convolve(drives, self.drive_bias)
         memory = ops.gated_update(state.memory, sites, drive, MEMORY_LIMIT)
         # No bias: it would integrate into a ramp across a large sensor.
-        scales = self.read_out.new_tensor(PLANE_SCALES).repeat_interleave(CELL * CELL)
-        read_out = Term(memory, sites.itself, self.read_out * scales)
-        return Change(sites, memory, ops.convolve([read_out], torch.zeros_like(scales)), now)
+        read_out = Term(memory, sites.itself, self.read_out * self.plane_scales)
+        planes = ops.convolve([read_out], torch.zeros_like(self.plane_scales))
+        return Change(sites, memory, planes, now)
 
     def step(self, state: CellState, window: Window) -> CellState:
         ops = primitives(self.backend, state.memory.device)
@@ -152,5 +157,5 @@ class EventDriven(Network):
 
 def _stamp_(stamps_us: Tensor, sites: Sites, now: Tensor) -> Tensor:
     stamps_us.view(-1).index_copy_(0, sites.cells, now)
-    stamps_us[0, 0, 0] = -2 * MAX_TIME_US  # where the plain back end's spare slots point
+    stamps_us[0, 0, 0] = NEVER_US  # where the plain back end's spare slots point
     return stamps_us

@@ -4,6 +4,8 @@ import dataclasses
 import inspect
 import json
 import pickle
+import pkgutil
+import re
 from pathlib import Path
 from typing import Any
 
@@ -25,17 +27,23 @@ SHIPPED = {
     name: Path(__file__).with_name("weights") / f"{name}.safetensors"
     for name in ("default", "paper")
 }
+_CLASS_AND_FILE = re.compile(r"(?P<name>\w+(\.\w+)+):(?P<file>.+)")
 
 
 def describe(network: Network) -> dict[str, Any]:
     """What a file needs besides the weights. A network from elsewhere has no architecture."""
     name = next((name for name, kind in ARCHITECTURES.items() if type(network) is kind), None)
-    settings = {}
-    if name:
-        options = inspect.signature(type(network)).parameters.keys() - {"backend"}
-        settings = {option: getattr(network, option) for option in sorted(options)}
+    arguments, options = network.built_with
+    call = inspect.signature(network.__init__).bind(*arguments, **options)  # type: ignore[misc]
+    call.apply_defaults()
+    settings = {key: value for key, value in call.arguments.items() if key != "backend"}
+    if "window_rule" in settings and isinstance(network.window_rule, CountRule):
         settings["window_rule"] = dataclasses.asdict(network.window_rule)
-    return {"format_version": FORMAT_VERSION, "architecture": name, "settings": settings}
+    try:
+        stored = json.loads(json.dumps(settings))
+    except TypeError:  # built from objects, which only its user's own code can make again
+        stored = None
+    return {"format_version": FORMAT_VERSION, "architecture": name, "settings": stored}
 
 
 def save_model(network: Network, path: str | Path, overwrite: bool = False) -> None:
@@ -45,27 +53,50 @@ def save_model(network: Network, path: str | Path, overwrite: bool = False) -> N
 
 
 def load_model(source: str | Path) -> Network:
-    """A network ready to run: by name, or from a model file, a `fit` checkpoint or a peer's."""
+    """A network ready to run: by name, or from a model file, a `fit` checkpoint or a peer's.
+
+    A network from outside this package is given as `module.Class:FILE`.
+    """
     if str(source) in peers.NAMED:
         return peers.NAMED[str(source)]().eval()
+    kind = None
+    if (own := _CLASS_AND_FILE.fullmatch(str(source))) and not Path(source).exists():
+        kind, source = _network_class(own["name"]), own["file"]
     path = SHIPPED.get(str(source), Path(source))
     if not path.is_file():
         names = ", ".join([*SHIPPED, *peers.NAMED])
         raise FileNotFoundError(f"model {source}: neither a file nor one of {names}")
     stored = read_stored(path)
     if stored is None:
+        if kind:
+            raise ValueError(f"{path}: is no model file or checkpoint that e2vid fit wrote")
         return peers.from_checkpoint(path).eval()
     description, weights = stored
-    if description.get("architecture") not in ARCHITECTURES:
-        raise ValueError(f"{path}: holds a network whose class is not part of this package")
+    if not (kind := kind or ARCHITECTURES.get(description.get("architecture", ""))):
+        raise ValueError(
+            f"{path}: holds a network whose class is not part of this package;"
+            f" name it, as in my_module.MyNetwork:{path}"
+        )
+    if (settings := description.get("settings")) is None:
+        raise ValueError(f"{path}: its network was built from objects; build it in Python")
     try:
-        settings = description["settings"]
-        settings["window_rule"] = CountRule(**settings["window_rule"])
-        network = ARCHITECTURES[description["architecture"]](**settings)
+        if "window_rule" in settings:
+            settings["window_rule"] = CountRule(**settings["window_rule"])
+        network = kind(**settings)
         network.load_state_dict(weights)
     except (KeyError, TypeError, RuntimeError) as error:
         raise ValueError(f"{path}: its weights and its description do not fit") from error
     return network.eval()
+
+
+def _network_class(name: str) -> type[Network]:
+    try:
+        kind = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        raise ImportError(f"model {name}: {error}; is its folder on PYTHONPATH?") from error
+    if not (isinstance(kind, type) and issubclass(kind, Network)):
+        raise ValueError(f"model {name}: is no subclass of e2vid.Network")
+    return kind
 
 
 def read_stored(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]] | None:

@@ -1,6 +1,6 @@
 """The one interface behind which every model stands, ours and the peers'."""
 
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +19,12 @@ class Network(nn.Module):
     """
 
     window_rule: WindowRule
+    built_with: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        network = super().__new__(cls)
+        network.__dict__["built_with"] = arguments, options  # for its model file
+        return network
 
     def initial_state(self, batch_size: int, height: int, width: int) -> State:
         """The state before any event, on the network's device."""

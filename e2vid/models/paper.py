@@ -61,4 +61,4 @@ class SparseE2VID(Network):
             return 0.5 + 0.5 * state[:, :1]
         integrated = primitives(self.backend, state.device).integrate(state, self.screening)
         # Integration cannot know the mean.
-        return torch.add(integrated.new_tensor(0.5), integrated, alpha=self.gradient_scale)
+        return torch.add(integrated.new_full((), 0.5), integrated, alpha=self.gradient_scale)

@@ -108,4 +108,4 @@ class Reconstructor:
 
     def _window(self, events: Events) -> Window:
         window = Window.of([events], self.height, self.width)
-        return window if self.device == "cpu" else window.to(self.device)
+        return window if self.device == "cpu" else window.to(self.device, non_blocking=True)

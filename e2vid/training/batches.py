@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,13 @@ import torch
 from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
+from e2vid.recordings import Recording
 from e2vid.simulation.chance import Range, log_uniform
 from e2vid.simulation.noise import NoiseClip
 from e2vid.simulation.photos import Album
 from e2vid.simulation.takes import Footage, Take, TakeSettings
 from e2vid.sparse.window import Window
+from e2vid.training.recorded import Playback
 
 
 class Batch(NamedTuple):
@@ -23,6 +26,10 @@ class Batch(NamedTuple):
     frames: Tensor  # (T, B, 1, H, W) float32, the truth at the end of each window
     fresh: Tensor  # (B,) bool, sequences that start a new take
     stream: int
+
+    @property
+    def size(self) -> int:
+        return len(self.fresh)
 
 
 def batch_of(footage: Sequence[Footage], fresh: Sequence[bool], stream: int = 0) -> Batch:
@@ -45,6 +52,8 @@ class SimulatedBatches(IterableDataset[Batch]):
     seeds: tuple[int, ...]
     sequences_per_take: Range = (1, 1)
     streams: int = 1
+    recordings: Sequence[Recording] = ()
+    recording_share: float = 0.0
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
@@ -59,7 +68,13 @@ class SimulatedBatches(IterableDataset[Batch]):
             yield batch_of(footage, fresh, index * self.streams + stream)
 
     def _sequences(self, rng: np.random.Generator) -> Iterator[tuple[Footage, bool]]:
+        playback = Playback(rng, self.recordings, self.take.height, self.take.width)
         while True:
-            take = Take(rng, self.album, self.take, self.noise_clips)
-            for position in range(round(log_uniform(rng, self.sequences_per_take))):
-                yield take.sequence(self.windows), position == 0
+            if self.recordings and rng.random() < self.recording_share:
+                sequences = playback.take(self.windows)
+            else:
+                take = Take(rng, self.album, self.take, self.noise_clips)
+                sequences = map(take.sequence, repeat(self.windows))
+            length = round(log_uniform(rng, self.sequences_per_take))
+            for position, footage in enumerate(islice(sequences, length)):
+                yield footage, position == 0

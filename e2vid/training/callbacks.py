@@ -1,16 +1,22 @@
-"""What a run leaves in its folder, besides metrics and checkpoints."""
+"""What a run leaves in its folder and in W&B, besides metrics and checkpoints."""
 
+import time
 from pathlib import Path
 from typing import Any
 
 import cv2
 import torch
+import yaml
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.cli import SaveConfigCallback
 from lightning.pytorch.loggers import WandbLogger
 from torch import Tensor
 
 from e2vid.models.files import save_model
+from e2vid.reconstruction.output import Output
 from e2vid.training.module import Reconstruction
+
+MODEL_FILE = "model.safetensors"
 
 
 def run_folder(trainer: Trainer) -> Path:
@@ -18,8 +24,20 @@ def run_folder(trainer: Trainer) -> Path:
     return Path(trainer.log_dir or trainer.default_root_dir)
 
 
-class SamplePictures(Callback):
-    """Logs the first validation sequences' last pictures, above their truths."""
+def _wandb_loggers(trainer: Trainer) -> list[WandbLogger]:
+    return [logger for logger in trainer.loggers if isinstance(logger, WandbLogger)]
+
+
+class ResolvedConfig(SaveConfigCallback):
+    """Gives W&B the whole config that the run's folder gets."""
+
+    def save_config(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        for logger in _wandb_loggers(trainer):
+            logger.log_hyperparams({"resolved": yaml.safe_load(self.parser.dump(self.config))})
+
+
+class Samples(Callback):
+    """The first validation sequences above their truths: the last pictures, and a video."""
 
     def __init__(self, count: int = 8) -> None:
         self.count = count
@@ -35,12 +53,15 @@ class SamplePictures(Callback):
         columns, self._columns, folder = self._columns, [], run_folder(trainer) / "samples"
         if trainer.sanity_checking or not trainer.is_global_zero or not columns:
             return
-        sheet = (255 * torch.cat(columns, 1)).round().byte().cpu().numpy()
+        sheets = (255 * torch.cat(columns, 2)).round().byte().cpu().numpy()
         folder.mkdir(parents=True, exist_ok=True)
-        cv2.imencode(".png", sheet)[1].tofile(folder / f"step_{trainer.global_step:07d}.png")
-        for logger in trainer.loggers:
-            if isinstance(logger, WandbLogger):
-                logger.log_image("val/samples", [sheet], trainer.global_step)
+        picture = folder / f"step_{trainer.global_step:07d}.png"
+        cv2.imencode(".png", sheets[-1])[1].tofile(picture)
+        for logger in _wandb_loggers(trainer):
+            video = picture.with_suffix(".mp4")
+            Output(video, overwrite=True).write(enumerate(sheets), playback_fps=5)
+            logger.log_image("val/samples", [str(picture)], trainer.global_step)
+            logger.log_video("val/video", [str(video)], trainer.global_step, format=["mp4"])
 
 
 class ModelFile(Callback):
@@ -48,6 +69,41 @@ class ModelFile(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         assert isinstance(module, Reconstruction)
-        path = run_folder(trainer) / "model.safetensors"
+        path = run_folder(trainer) / MODEL_FILE
         if trainer.is_global_zero:
             save_model(module.network, path, overwrite=True)
+
+
+class UploadWeights(Callback):
+    """Hands W&B the last weights. Its logger's own `log_model` refuses to work offline."""
+
+    def on_fit_end(self, trainer: Trainer, module: LightningModule) -> None:
+        folder = run_folder(trainer)
+        for logger in _wandb_loggers(trainer) if trainer.is_global_zero else ():
+            for file in *folder.glob(MODEL_FILE), *folder.glob("checkpoints/*.ckpt"):
+                name = f"{file.suffix[1:]}-{logger.version}"
+                logger.experiment.log_artifact(str(file), name, type="model")
+
+
+class Throughput(Callback):
+    """Logs each epoch's sequences a second, on all devices, and its seconds waiting for data."""
+
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._sequences, self._waiting_s = 0, 0.0
+        self._started = self._idle_since = time.perf_counter()
+
+    def on_train_batch_start(self, *_: Any) -> None:
+        self._waiting_s += time.perf_counter() - self._idle_since
+
+    def on_train_batch_end(
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, index: int
+    ) -> None:
+        self._sequences += batch.size * trainer.world_size
+        self._idle_since = time.perf_counter()
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        figures = {
+            "speed/sequences_per_s": self._sequences / (self._idle_since - self._started),
+            "speed/waiting_for_data_s": self._waiting_s,
+        }
+        module.log_dict(figures, sync_dist=True)

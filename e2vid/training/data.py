@@ -1,7 +1,9 @@
 """The LightningDataModule: photos and noise in, batches of sequences out."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,11 @@ from torch.utils.data import DataLoader
 
 from e2vid.recordings import find_recordings
 from e2vid.simulation.chance import Range
-from e2vid.simulation.noise import NoiseClip
+from e2vid.simulation.noise import NoiseClip, NoiseSettings
 from e2vid.simulation.photos import SAMPLE_NAMES, Album, find_photos, sample_photo, split_photos
 from e2vid.simulation.takes import TakeSettings
 from e2vid.training.batches import Batch, SimulatedBatches
+from e2vid.training.recorded import with_frames
 from e2vid.training.testing import TestSettings
 
 _TRAINING, _VALIDATION = 0, 1  # keep the two sets' random streams apart
@@ -26,6 +29,8 @@ class SimulatedData(LightningDataModule):
         day_photos: a folder of photos, such as COCO's train2017. Null for a few built-in ones.
         night_photos: a folder of night photos. Null for none.
         noise: recordings of a covered or still camera, or folders of them.
+        recordings: recordings with true frames to train on too, such as event_cnn_minimal's.
+        recording_share: takes that are crops of those recordings, not simulated.
         take: what training scenes, sensors and noise are drawn from.
         batch_size: sequences in a batch, on each device.
         windows: windows in a sequence, which is how far gradients go back.
@@ -34,7 +39,8 @@ class SimulatedData(LightningDataModule):
         batches_per_epoch: steps between validations and checkpoints. Takes restart with an epoch.
         workers: processes that simulate. 0 simulates in the training process.
         seed: for the training data. The command line sets it to `seed_everything`.
-        validation: like `take`, for the validation set. No other option but the photos changes it.
+        validation: like `take`, for the validation set, which no training option changes.
+        unseen_noise: recordings not trained on. A second validation set has their noise alone.
         validation_sequences: the size of that set.
         validation_windows: windows in each of its sequences.
         test: the recordings and the protocol of `e2vid test`.
@@ -45,6 +51,8 @@ class SimulatedData(LightningDataModule):
         day_photos: Path | None = None,
         night_photos: Path | None = None,
         noise: list[Path] | None = None,
+        recordings: list[Path] | None = None,
+        recording_share: float = 0.5,
         take: TakeSettings = TakeSettings(),  # noqa: B008 (frozen)
         batch_size: int = 2,
         windows: int = 25,
@@ -54,6 +62,7 @@ class SimulatedData(LightningDataModule):
         workers: int = 0,
         seed: int = 0,
         validation: TakeSettings = TakeSettings(),  # noqa: B008 (frozen)
+        unseen_noise: list[Path] | None = None,
         validation_sequences: int = 16,
         validation_windows: int = 50,
         test: TestSettings = TestSettings(),  # noqa: B008 (frozen)
@@ -77,11 +86,18 @@ class SimulatedData(LightningDataModule):
         self.training_set = SimulatedBatches(
             training_album, clips, take, batch_size, windows, batches_per_epoch,
             seeds=(), sequences_per_take=sequences_per_take, streams=streams,
+            recordings=_opened(recordings or [], "recordings", partial(with_frames, take=take)),
+            recording_share=recording_share,
         )  # fmt: skip
-        self.validation_set = SimulatedBatches(
+        seen = SimulatedBatches(
             validation_album, clips, validation, 1, validation_windows, validation_sequences,
             seeds=(_VALIDATION,),
         )  # fmt: skip
+        self.validation_sets = [seen]
+        if unseen_noise:
+            recorded_alone = replace(validation, noise=NoiseSettings("true_rate", 0))
+            unseen = _opened(unseen_noise, "unseen_noise", NoiseClip)
+            self.validation_sets.append(replace(seen, noise_clips=unseen, take=recorded_alone))
 
     def train_dataloader(self) -> DataLoader[Batch]:
         def seeds() -> tuple[int, ...]:
@@ -91,10 +107,12 @@ class SimulatedData(LightningDataModule):
 
         return _ReseedingLoader(self.training_set, seeds, self.workers)
 
-    def val_dataloader(self) -> DataLoader[Batch]:
+    def val_dataloader(self) -> list[DataLoader[Batch]]:
         rank, ranks = (t.global_rank, t.world_size) if (t := self.trainer) else (0, 1)
-        share: Any = list(self.validation_set)[rank::ranks]
-        return DataLoader(share, batch_size=None, sampler=range(len(share)), collate_fn=_as_it_is)
+        if self.validation_sets[0].count < ranks:
+            raise ValueError(f"data.validation_sequences must be at least the {ranks} devices")
+        shares: list[Any] = [list(islice(s, rank, None, ranks)) for s in self.validation_sets]
+        return [DataLoader(share, batch_size=None, collate_fn=_as_it_is) for share in shares]
 
     def test_dataloader(self) -> DataLoader[Any]:
         """One batch, the settings: scoring streams the recordings itself."""
@@ -141,7 +159,11 @@ def _noise_clips(sources: list[Path], takes: dict[str, TakeSettings]) -> list[No
         raise ValueError(
             f"data.noise: name a recording, or set data.{users[0]}.noise.recorded: none"
         )
+    return _opened(sources, "noise", NoiseClip)
+
+
+def _opened(sources: list[Path], option: str, open_one: Callable[[Path], Any]) -> list[Any]:
     try:
-        return [NoiseClip(path) for source in sources for path in find_recordings(source)]
+        return [open_one(path) for source in sources for path in find_recordings(source)]
     except (OSError, ValueError) as error:
-        raise ValueError(f"data.noise: {error}") from error
+        raise ValueError(f"data.{option}: {error}") from error

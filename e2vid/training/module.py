@@ -1,14 +1,16 @@
 """The LightningModule that trains any `Network`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import torch
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
+from torch.nn import ModuleDict
 from torch.utils._pytree import tree_map
-from torchmetrics import MeanMetric, MeanSquaredError
+from torchmetrics import MeanMetric
 
 from e2vid.evaluation import metrics
 from e2vid.models.files import DESCRIPTION_KEY, SHIPPED, describe, read_stored
@@ -19,6 +21,8 @@ from e2vid.training.losses import Loss
 from e2vid.training.soap import Soap
 
 VALIDATE_EVERY = 5  # windows
+VALIDATION_SETS = ("val", "unseen_noise")
+SCORES = {"mse": metrics.mse, "ssim": metrics.ssim, "correlation": metrics.correlation}
 
 
 class Reconstruction(LightningModule):
@@ -54,8 +58,7 @@ class Reconstruction(LightningModule):
         self.warm_up, self.weight_decay = warm_up, weight_decay
         if initial_weights is not None:
             _load_weights(network, initial_weights)
-        self.val_mse = MeanSquaredError()
-        self.val_ssim, self.val_correlation = MeanMetric(), MeanMetric()
+        self.means = ModuleDict({f"{s}/{n}": MeanMetric() for s in VALIDATION_SETS for n in SCORES})
         self._carried: dict[int, State] = {}
 
     def unroll(self, batch: Batch, state: State, every: int) -> tuple[Tensor, Tensor, State]:
@@ -78,19 +81,22 @@ class Reconstruction(LightningModule):
         terms = self.loss.terms(images, truths)
         terms["loss"] = torch.stack(list(terms.values())).sum()
         logged = {f"train/{name}": value for name, value in terms.items()}
-        self.log_dict(logged, on_epoch=True, batch_size=len(batch.fresh), sync_dist=False)
+        self.log_dict(logged, on_step=False, on_epoch=True, batch_size=batch.size, sync_dist=True)
         return terms["loss"]
 
-    def validation_step(self, batch: Batch) -> Tensor:
-        """Scores the sequence, and returns its last picture above the truth."""
+    def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
+        """Scores the sequence, and returns its pictures above their truths, (S, 2H, W)."""
         images, truths, _ = self.unroll(batch, self._initial_state(batch), VALIDATE_EVERY)
-        images = images.float().clamp(0, 1)
-        self.val_mse.update(images, truths)
-        self.val_ssim.update(metrics.ssim(images, truths))
-        self.val_correlation.update(metrics.correlation(images, truths))
-        scores = {"mse": self.val_mse, "ssim": self.val_ssim, "correlation": self.val_correlation}
-        self.log_dict({f"val/{name}": s for name, s in scores.items()}, prog_bar=True, batch_size=1)
-        return torch.cat([images[-1, 0], truths[-1, 0]])
+        images, prefix = images.float().clamp(0, 1), VALIDATION_SETS[dataloader_idx]
+        log = partial(self.log, batch_size=1, add_dataloader_idx=False)
+        for name, score in SCORES.items():
+            mean = cast(MeanMetric, self.means[f"{prefix}/{name}"])
+            mean.update(score(images, truths))
+            log(f"{prefix}/{name}", mean, prog_bar=prefix == "val")
+        # Two runs that differ in this were not scored on the same set.
+        events = float(sum(len(window.t) for window in batch.windows))
+        log(f"{prefix}/events", events, reduce_fx="sum", sync_dist=True)
+        return torch.cat([images[:, 0], truths[:, 0]], 1)
 
     def test_step(self, batch: dict[str, Any]) -> None:
         testing.score(self, self.network, batch)
@@ -110,7 +116,7 @@ class Reconstruction(LightningModule):
         checkpoint[DESCRIPTION_KEY] = describe(self.network)
 
     def _initial_state(self, batch: Batch) -> State:
-        return self.network.initial_state(len(batch.fresh), *batch.frames.shape[-2:])
+        return self.network.initial_state(batch.size, *batch.frames.shape[-2:])
 
 
 def _detached(leaf: Any) -> Any:

@@ -39,7 +39,8 @@ def prepare(options: Namespace) -> None:
     """A test needs trained weights, and none of the training data that its config names."""
     if options.ckpt_path is None and options.model.initial_weights is None:
         raise ValueError("nothing trained to test; pass --ckpt_path or --model.initial_weights")
-    options.data.day_photos = options.data.night_photos = None
+    for option in "day_photos", "night_photos", "recordings", "unseen_noise":
+        options.data[option] = None
     options.data.take.noise.recorded = options.data.validation.noise.recorded = "none"
 
 

@@ -48,7 +48,7 @@ def test_workers_make_different_sequences():
 def test_validation_ignores_the_training_options():
     quiet = TakeSettings(height=16, width=16, noise=NoiseSettings(synthetic_share=0))
     other = data(seed=5, take=quiet, batch_size=1)
-    assert digests(other.val_dataloader()) == digests(data().val_dataloader())
+    assert digests(other.val_dataloader()[0]) == digests(data().val_dataloader()[0])
 
 
 def test_validation_has_photos_of_its_own(tmp_path):
@@ -60,7 +60,7 @@ def test_validation_has_photos_of_its_own(tmp_path):
         firsts = (batch.frames[0, :, 0].flatten(1).mode().values for batch in loader)
         return {round(255 * value.item(), 2) for values in firsts for value in values}
 
-    training, validation = levels(module.train_dataloader()), levels(module.val_dataloader())
+    training, validation = levels(module.train_dataloader()), levels(module.val_dataloader()[0])
     assert len(training) > 15
     assert validation
     assert not training & validation

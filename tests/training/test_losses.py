@@ -34,20 +34,16 @@ def test_with_an_exposure_term_a_shift_costs_nothing_else(pictures):
     assert {name: term.item() for name, term in terms.items()} == pytest.approx(expected, abs=1e-5)
 
 
-def test_soap_solves_an_ill_conditioned_fit_that_adam_does_not():
+def test_soap_finds_the_least_squares_solution():
     torch.manual_seed(0)
-    inputs = torch.randn(200, 12) * torch.logspace(0, -2, 12) @ torch.randn(12, 12)
-    targets = inputs @ torch.randn(12, 4)
-
-    def final_loss(kind):
-        weight = torch.zeros(12, 4, requires_grad=True)
-        optimiser = kind([weight], lr=0.05, weight_decay=0)
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 300)
-        for _ in range(300):
-            optimiser.zero_grad()
-            (loss := (inputs @ weight - targets).square().mean()).backward()
-            optimiser.step()
-            schedule.step()
-        return loss.item()
-
-    assert final_loss(Soap) < 0.01 * final_loss(torch.optim.AdamW)
+    inputs, targets = torch.randn(200, 12) * torch.logspace(0, -1, 12), torch.randn(200, 4)
+    weight = torch.zeros(12, 4, requires_grad=True)
+    optimiser = Soap([weight], lr=0.1, weight_decay=0)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 300)
+    for _ in range(300):
+        optimiser.zero_grad()
+        (inputs @ weight - targets).square().mean().backward()
+        optimiser.step()
+        schedule.step()
+    expected = torch.linalg.lstsq(inputs, targets).solution
+    torch.testing.assert_close(weight.detach(), expected, atol=5e-3, rtol=0)

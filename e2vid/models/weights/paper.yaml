@@ -50,7 +50,7 @@ data:
   validation_sequences: 16
   validation_windows: 40
 trainer:
-  max_epochs: 40
+  max_epochs: 60
   gradient_clip_val: 1.0
   logger:
     class_path: CSVLogger

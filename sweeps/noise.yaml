@@ -1,0 +1,12 @@
+# Which noise to train with. unseen_noise/ssim scores each arm on another camera's.
+method: grid
+metric: {name: val/ssim, goal: maximize}
+command: ["${env}", "${interpreter}", -m, e2vid, fit, --config, configs/ablation.yaml, "${args}"]
+parameters:
+  data.take.noise:
+    values:
+      - {recorded: none, synthetic_share: 0}
+      - {recorded: none, synthetic_share: 1}
+      - {recorded: stretched, synthetic_share: 0}  # Algorithm 1
+      - {recorded: true_rate, synthetic_share: 0}
+  seed_everything: {values: [0, 1, 2]}

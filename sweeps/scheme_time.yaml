@@ -1,0 +1,12 @@
+# The time that many-to-one saves with the paper's loss, batch and sequence length.
+method: grid
+metric: {name: speed/sequences_per_s, goal: maximize}
+command: ["${env}", "${interpreter}", -m, e2vid, fit, --config, configs/ablation.yaml, "${args}"]
+parameters:
+  data.batch_size: {value: 2}
+  data.batches_per_epoch: {value: 8}
+  data.validation_sequences: {value: 1}
+  data.windows: {value: 25}
+  model.loss: {value: {mse: 0.2, vgg: 1, ssim: 1, l1: 0, gradient: 0}}
+  model.loss_every: {value: 1}
+  model.scheme: {values: [many-to-one, many-to-many]}
