@@ -1,4 +1,4 @@
-"""The `e2vid` command. Each subcommand is a module with `main(arguments)`, imported when it runs."""
+"""The `e2vid` command. Each subcommand is a module with a `main`, imported when it runs."""
 
 import argparse
 import sys
@@ -21,6 +21,8 @@ COMMANDS = {
     "evaluate": "compare models on recordings with true frames",
     "bench": "time the models beside FireNet+",
     "export": "write a model as ONNX",
+    "stereo": "turn two cameras' recordings into disparity or depth",
+    "ied2s": "fit, validate, test or compare stereo networks",
 }
 
 

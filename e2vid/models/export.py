@@ -54,7 +54,8 @@ def export_onnx(network: Network, path: Path) -> None:
         sides, layout = {1: free, 2: free}, {"cell": CELL, "border": 1}
     events = [torch.zeros(count, dtype=torch.int64) for _ in EVENT_INPUTS]
 
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for talkative in "torch.onnx", "onnx_ir":
+        logging.getLogger(talkative).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             _Step(network).eval(),

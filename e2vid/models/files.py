@@ -23,6 +23,7 @@ from e2vid.recordings.atomic import replacing
 FORMAT_VERSION = 1
 DESCRIPTION_KEY = "e2vid"
 ARCHITECTURES: dict[str, type[Network]] = {"paper": SparseE2VID, "event-driven": EventDriven}
+STEREO = "stereo"
 SHIPPED = {
     name: Path(__file__).with_name("weights") / f"{name}.safetensors"
     for name in ("default", "paper")
@@ -47,9 +48,16 @@ def describe(network: Network) -> dict[str, Any]:
 
 
 def save_model(network: Network, path: str | Path, overwrite: bool = False) -> None:
-    metadata = {DESCRIPTION_KEY: json.dumps(describe(network))}
-    with replacing(Path(path), overwrite) as temporary:
-        temporary.write_bytes(safetensors.torch.save(network.state_dict(), metadata))
+    write_stored(Path(path), describe(network), network.state_dict(), overwrite)
+
+
+def write_stored(
+    path: Path, description: dict[str, Any], weights: dict[str, Tensor], overwrite: bool
+) -> None:
+    metadata = {DESCRIPTION_KEY: json.dumps(description)}
+    packed = {name: tensor.contiguous() for name, tensor in weights.items()}
+    with replacing(path, overwrite) as temporary:
+        temporary.write_bytes(safetensors.torch.save(packed, metadata))
 
 
 def load_model(source: str | Path) -> Network:
@@ -72,6 +80,8 @@ def load_model(source: str | Path) -> Network:
             raise ValueError(f"{path}: is no model file or checkpoint that e2vid fit wrote")
         return peers.from_checkpoint(path).eval()
     description, weights = stored
+    if description.get("architecture") == STEREO:
+        raise ValueError(f"{path}: holds a stereo model, which e2vid stereo runs")
     if not (kind := kind or ARCHITECTURES.get(description.get("architecture", ""))):
         raise ValueError(
             f"{path}: holds a network whose class is not part of this package;"

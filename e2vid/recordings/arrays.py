@@ -96,19 +96,26 @@ class ArrayReader(Reader):
         return ""
 
     def _columns(self, arrays: Arrays, step: int) -> Iterator[list[np.ndarray]]:
-        sources = [arrays[key] for key in self._keys]
-        for start in range(0, sources[0].shape[0], step):
-            parts = [source[start : start + step] for source in sources]
-            if len(parts) == 1:
-                parts = [parts[0][field] for field in self._fields]
-            elif len(parts) == 3:
-                parts = [*parts[0].T, *parts[1:]]
-            whole = min(map(len, parts))
-            yield [part[:whole].reshape(whole) for part in parts]
-            if whole < min(step, sources[0].shape[0] - start):
-                lost = sources[0].shape[0] - start - whole
+        count = arrays[self._keys[0]].shape[0]
+        for start in range(0, count, step):
+            yield (parts := self._rows(arrays, start, start + step))
+            if (whole := len(parts[0])) < min(step, count - start):
+                lost = count - start - whole
                 self._notice(f"cut off in mid-write; the last {lost} events were lost")
                 return
+
+    def _rows(self, arrays: Arrays, start: int, stop: int) -> list[np.ndarray]:
+        parts = [arrays[key][start:stop] for key in self._keys]
+        if len(parts) == 1:
+            parts = [parts[0][field] for field in self._fields]
+        elif len(parts) == 3:
+            parts = [*parts[0].T, *parts[1:]]
+        whole = min(map(len, parts))
+        return [part[:whole].reshape(whole) for part in parts]
+
+    def _in_us(self, t: np.ndarray) -> np.ndarray:
+        t = columns.to_microseconds(t, self._unit)
+        return t + np.int64(self._offset_us) if self._offset_us else t
 
     def _batches(self) -> Iterator[Batch]:
         with self._arrays() as arrays:
@@ -117,8 +124,7 @@ class ArrayReader(Reader):
             for run in self._columns(arrays, stored * max(1, _READ_EVENTS // stored)):
                 for start in range(0, len(run[0]), CHUNK_EVENTS):
                     x, y, t, p = (column[start : start + CHUNK_EVENTS] for column in run)
-                    t = columns.to_microseconds(t, self._unit)
-                    yield Batch(x, y, t + np.int64(self._offset_us) if self._offset_us else t, p)
+                    yield Batch(x, y, self._in_us(t), p)
 
     def _frame_arrays(self, arrays: Arrays) -> Iterator[tuple[Any, Any, str]]:
         for images, times, unit in _FRAME_KEYS:

@@ -1,6 +1,7 @@
 """HDF5 in any layout that names its events: DSEC, MVSEC, M3ED, event_cnn_minimal, Metavision."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from e2vid.events import Clock, Events
 from e2vid.recordings import columns
 from e2vid.recordings.arrays import ArrayReader, Arrays, event_keys, stated_size
 from e2vid.recordings.recording import Frame, pack_triggers
@@ -104,6 +106,21 @@ class Hdf5Reader(ArrayReader):
             around = _members(file[self._root], h5py.Dataset)
             datasets = {name: d for name, d in around.items() if not columns.column_role(name)}
             yield {name: _readable(dataset) for name, dataset in (datasets | events).items()}
+
+    def during(self, start_us: int, end_us: int) -> Events:
+        """Found by bisection, without reading what comes before."""
+        with self._naming_the_file(), self._arrays() as arrays:
+
+            def time_us(row: int) -> int:
+                return round(self._in_us(self._rows(arrays, row, row + 1)[2])[0])
+
+            rows = range(arrays[self._keys[0]].shape[0])
+            start, stop = (bisect(rows, t_us, key=time_us) for t_us in (start_us, end_us))
+            if start >= stop:
+                return Events.empty()
+            x, y, t, p = self._rows(arrays, start, stop)
+            events = self._checked([x, y, self._in_us(t), p], Clock())
+        return events[: events.count_until(end_us)]
 
     def _stamped_images(self, file: h5py.File) -> list[tuple[int, str]]:
         """event_cnn_minimal's frames: a dataset each, with its time as an attribute."""

@@ -49,6 +49,16 @@ class Recording:
             triggers = triggers[triggers["channel"] == channel]
         return np.sort(triggers["t"][np.isin(triggers["rising"], EDGES[edge])])
 
+    def during(self, start_us: int, end_us: int) -> Events:
+        """The events after `start_us` and up to `end_us`."""
+        parts = []
+        for events in self.chunks():
+            if events.t[-1] > start_us:
+                parts.append(events[events.count_until(start_us) : events.count_until(end_us)])
+            if events.t[-1] > end_us:
+                break
+        return Events.concatenate(parts)
+
     def read(self) -> Events:
         """All the events at once."""
         return Events.concatenate(list(self.chunks()))

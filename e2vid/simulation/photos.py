@@ -81,3 +81,15 @@ class Album:
     def choose(self, rng: np.random.Generator, night_share: float) -> Sequence[Path]:
         """The photos for one scene, which is all day or all night."""
         return self.night if rng.random() < night_share and self.night else self.day
+
+
+def albums(day: Path | None, night: Path | None, day_option: str) -> tuple[Album, Album]:
+    """The photos for training, and others for validation. Without `day`, the samples."""
+
+    def split(folder: Path, option: str) -> tuple[list[Path], list[Path]]:
+        return split_photos(find_photos(folder, option), option)
+
+    samples = [sample_photo(name) for name in SAMPLE_NAMES]
+    days = split(day, day_option) if day else split_photos(samples, "samples")
+    nights = split(night, "data.night_photos") if night else ([], [])
+    return Album(days[0], nights[0]), Album(days[1], nights[1])

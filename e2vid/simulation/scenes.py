@@ -91,6 +91,14 @@ class Layer:
         down = sin, cos, to_y - sin * from_x - cos * from_y
         return np.stack([*across, *down], 1).reshape(-1, 2, 3)
 
+    def coverage(self, travel: float, height: int, width: int) -> np.ndarray:
+        """(H, W): how much of each pixel the layer covers."""
+        shown = np.full((1, height, width), self.opacity is None, np.float32)
+        if self.opacity is not None:
+            maps = self.maps(np.array([travel]), height, width)
+            rendering.paint_object(shown, np.ones_like(self.opacity), self.opacity, maps)
+        return shown[0]
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -115,12 +123,10 @@ class Scene:
         pixels = np.stack([x, y, np.ones_like(x)], -1)
         flow = np.zeros((self.height, self.width, 2), np.float32)
         for layer in self.layers:
-            before, after = maps = layer.maps(np.array([start, end]), self.height, self.width)
-            shown = np.full((1, self.height, self.width), layer.opacity is None, np.float32)
-            if layer.opacity is not None:
-                rendering.paint_object(shown, np.ones_like(layer.opacity), layer.opacity, maps[:1])
+            before, after = layer.maps(np.array([start, end]), self.height, self.width)
+            shown = layer.coverage(start, self.height, self.width)
             moved = (pixels @ before.T - after[:, 2]) @ np.linalg.inv(after[:, :2]).T
-            flow = np.where(shown[0, ..., None] > 0.5, moved - pixels[..., :2], flow)
+            flow = np.where(shown[..., None] > 0.5, moved - pixels[..., :2], flow)
         return flow.astype(np.float32)
 
 

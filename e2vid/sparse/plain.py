@@ -24,8 +24,8 @@ def voxelise(
     shape = grid_shape(window.batch_size, window.height, window.width, cell)
     device = window.t.device
     x, y, p = window.x.long(), window.y.long(), window.p.long()
-    event = torch.arange(len(x), device=device)
-    sample = torch.bucketize(event, window.offsets[1:], right=True)
+    event = torch.arange(x.shape[0], device=device)
+    sample = (event[:, None] >= window.offsets[1:]).sum(1)
     cells = (sample * shape[1] + y // cell + 1) * shape[2] + x // cell + 1
 
     # A cell's site lives in the slot of its last event.
@@ -42,11 +42,12 @@ def voxelise(
         group, groups = 2 * group + p, 2 * groups
     else:
         shares = shares * (2 * p[:, None] - 1)
-    voxels = shares.new_zeros(len(x) * groups, bins).index_add(0, slot * groups + group, shares)
+    rows = (slot * groups + group)[:, None].expand_as(shares)
+    voxels = shares.new_zeros(x.shape[0] * groups, bins).scatter_add(0, rows, shares)
 
     used = slot == event
     sites = Sites(cells * used, torch.where(used, neighbours, -1).int(), shape)
-    return sites, voxels.view(len(x), groups * bins)
+    return sites, voxels.view(-1, groups * bins)
 
 
 def recency(stamps_us: Tensor, sites: Sites, window: Window) -> tuple[Tensor, Tensor]:
@@ -56,7 +57,7 @@ def recency(stamps_us: Tensor, sites: Sites, window: Window) -> tuple[Tensor, Te
     """
     sample = sites.cells // (sites.grid_shape[1] * sites.grid_shape[2])
     first, now = (time[sample] for time in window.span())
-    then = torch.cat([stamps_us.flatten()[sites.surroundings()], first[None]])
+    then = torch.cat([stamps_us.flatten()[sites.surroundings().long()], first[None]])
     age = (now - then).clamp(min=0).float().T
     return 1 / (1 + (age / RECENCY_SCALE_US).sqrt()), now
 
@@ -65,7 +66,7 @@ def convolve(terms: Sequence[Term], bias: Tensor, activation: Activation = "none
     """(N, O): the activation of `bias` plus every term."""
     total = bias
     for features, table, weight in terms:
-        taps = features[table.T.clamp(min=0)] * (table.T >= 0)[..., None]  # (N, K, I)
+        taps = features[table.T.clamp(min=0).long()] * (table.T >= 0)[..., None]  # (N, K, I)
         total = total + taps.flatten(1) @ weight.flatten(0, 1)
     return activate(total, activation)
 

@@ -50,7 +50,7 @@ class Term(NamedTuple):
 
 def grid_shape(batch_size: int, height: int, width: int, cell: int) -> tuple[int, int, int]:
     """The bordered grid whose cells are `cell` pixels square."""
-    return batch_size, -(-height // cell) + 2, -(-width // cell) + 2
+    return batch_size, (height + cell - 1) // cell + 2, (width + cell - 1) // cell + 2
 
 
 def tap_offsets(columns: int, device: torch.device) -> Tensor:

@@ -12,9 +12,8 @@ from lightning.pytorch.cli import SaveConfigCallback
 from lightning.pytorch.loggers import WandbLogger
 from torch import Tensor
 
-from e2vid.models.files import save_model
+from e2vid.models.files import write_stored
 from e2vid.reconstruction.output import Output
-from e2vid.training.module import Reconstruction
 
 MODEL_FILE = "model.safetensors"
 
@@ -67,11 +66,10 @@ class Samples(Callback):
 class ModelFile(Callback):
     """Keeps `model.safetensors`, the latest weights without the optimiser, for `--model`."""
 
-    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        assert isinstance(module, Reconstruction)
+    def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         path = run_folder(trainer) / MODEL_FILE
         if trainer.is_global_zero:
-            save_model(module.network, path, overwrite=True)
+            write_stored(path, module.description(), module.network.state_dict(), overwrite=True)
 
 
 class UploadWeights(Callback):

@@ -108,9 +108,10 @@ def launch(
     module: type[LightningModule],
     data: type[LightningDataModule],
     arguments: Sequence[str],
-    own_callbacks: Sequence[Callback],
+    program: str,
+    own_callbacks: Sequence[Callback] = (),
 ) -> Any:
-    shared = [callbacks.UploadWeights(), callbacks.Throughput()]
+    shared = [callbacks.ModelFile(), callbacks.UploadWeights(), callbacks.Throughput()]
     with _without_advice():
         return cli(
             module,
@@ -119,11 +120,11 @@ def launch(
             seed_everything_default=0,
             auto_configure_optimizers=False,
             save_config_callback=callbacks.ResolvedConfig,
-            parser_kwargs={"prog": "e2vid"},
+            parser_kwargs={"prog": program},
             trainer_defaults={**TRAINER_DEFAULTS, "callbacks": [*own_callbacks, *shared]},
         )
 
 
 def run(subcommand: str, arguments: Sequence[str]) -> Any:
-    own = [callbacks.Samples(), callbacks.ModelFile()]
-    return launch(ReconstructionCli, Reconstruction, SimulatedData, [subcommand, *arguments], own)
+    words, own = [subcommand, *arguments], [callbacks.Samples()]
+    return launch(ReconstructionCli, Reconstruction, SimulatedData, words, "e2vid", own)

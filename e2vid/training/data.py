@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 from e2vid.recordings import find_recordings
 from e2vid.simulation.chance import Range
 from e2vid.simulation.noise import NoiseClip, NoiseSettings
-from e2vid.simulation.photos import SAMPLE_NAMES, Album, find_photos, sample_photo, split_photos
+from e2vid.simulation.photos import albums
 from e2vid.simulation.takes import TakeSettings
 from e2vid.training.batches import Batch, SimulatedBatches
 from e2vid.training.recorded import with_frames
@@ -81,7 +81,7 @@ class SimulatedData(LightningDataModule):
             if count < 1:
                 raise ValueError(f"data.{option} must be at least 1, not {count}")
         self.workers, self.seed, self.test = workers, seed, test
-        training_album, validation_album = _albums(day_photos, night_photos)
+        training_album, validation_album = albums(day_photos, night_photos, "data.day_photos")
         clips = _noise_clips(noise or [], {"take": take, "validation": validation})
         self.training_set = SimulatedBatches(
             training_album, clips, take, batch_size, windows, batches_per_epoch,
@@ -137,18 +137,6 @@ class _ReseedingLoader(DataLoader[Batch]):
 
 def _as_it_is(batch: Any) -> Any:
     return batch
-
-
-def _albums(day_folder: Path | None, night_folder: Path | None) -> tuple[Album, Album]:
-    """The photos for training, and others for validation."""
-
-    def split(folder: Path, option: str) -> tuple[list[Path], list[Path]]:
-        return split_photos(find_photos(folder, option), option)
-
-    samples = [sample_photo(name) for name in SAMPLE_NAMES]
-    day = split(day_folder, "data.day_photos") if day_folder else split_photos(samples, "samples")
-    night = split(night_folder, "data.night_photos") if night_folder else ([], [])
-    return Album(day[0], night[0]), Album(day[1], night[1])
 
 
 def _noise_clips(sources: list[Path], takes: dict[str, TakeSettings]) -> list[NoiseClip]:

@@ -113,7 +113,10 @@ class Reconstruction(LightningModule):
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint[DESCRIPTION_KEY] = describe(self.network)
+        checkpoint[DESCRIPTION_KEY] = self.description()
+
+    def description(self) -> dict[str, Any]:
+        return describe(self.network)
 
     def _initial_state(self, batch: Batch) -> State:
         return self.network.initial_state(batch.size, *batch.frames.shape[-2:])

@@ -40,7 +40,9 @@ class Parameter:
         if self.distribution in ("categorical", "int_uniform"):
             choices = self.choices()
             if "probabilities" in self.spec:
-                return choices[int(np.cumsum(self.spec["probabilities"][:-1]).searchsorted(quantile))]
+                return choices[
+                    int(np.cumsum(self.spec["probabilities"][:-1]).searchsorted(quantile))
+                ]
             return choices[int(quantile * len(choices))]
         value = self._continuous(self.distribution.removeprefix("q_"), quantile)
         step = self.spec.get("q", 1)

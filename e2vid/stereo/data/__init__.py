@@ -1,0 +1,1 @@
+"""Where stereo samples come from: a simulator, Middlebury's photos, MVSEC and DSEC."""

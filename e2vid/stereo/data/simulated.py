@@ -1,0 +1,125 @@
+"""Layers of photos at different depths, filmed by two unlike event cameras."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from e2vid.events import Events
+from e2vid.simulation.chance import Range, log_uniform
+from e2vid.simulation.noise import NoiseSettings, random_noises, with_noise
+from e2vid.simulation.photos import albums
+from e2vid.simulation.scenes import Layer, Scene, SceneSettings, random_scene
+from e2vid.simulation.sensor import Sensor, SensorSettings
+from e2vid.stereo.data.samples import Sample, Source
+from e2vid.stereo.inputs import WINDOW_US, Inputs, planes_of
+
+PARTS = ("train", "validate", "test")
+_SCENE = SceneSettings(0, 0.05, 0.05, objects=(2, 6), zoom=(0.4, 1.3), gamma=(0.7, 1.5))
+_SENSOR = SensorSettings(threshold=(0.15, 0.4), mismatch=(0.03, 0.2), log_eps=(0.02, 0.02))
+_TRAVEL_PER_FRAME_PX = 1.0
+
+
+@dataclass(frozen=True)
+class _SeenFromTheRight(Layer):
+    plane: np.ndarray  # the disparity at left pixel (x, y) is plane @ (x, y, 1)
+
+    def maps(self, travel: np.ndarray, height: int, width: int) -> np.ndarray:
+        left_to_right = np.eye(3) - np.outer([1, 0, 0], self.plane)
+        return super().maps(travel, height, width) @ np.linalg.inv(left_to_right)
+
+
+@dataclass
+class Layered(Source):
+    """Needs no download.
+
+    Attributes:
+        photos: a folder of them. Null for a few built-in ones.
+        scenes: how many there are for training, validation and testing.
+        disparity: the least and the greatest, in pixels.
+        window_travel_px: typical motion in the 50 ms of a window.
+        scene, sensor, noise: as for reconstruction. Each camera has its own draw of the last two.
+    """
+
+    photos: Path | None = None
+    scenes: tuple[int, int, int] = (100_000, 48, 200)
+    height: int = 64
+    width: int = 256
+    disparity: Range = (1.0, 62.0)
+    window_travel_px: Range = (0.5, 6.0)
+    scene: SceneSettings = _SCENE
+    sensor: SensorSettings = _SENSOR
+    noise: NoiseSettings = field(default_factory=lambda: NoiseSettings(rate_hz=(0.02, 1.0)))
+
+    def samples(self, part: str, inputs: Inputs | None) -> "_Scenes":
+        training, held_out = albums(self.photos, None, "data.source.photos")
+        return _Scenes(
+            self, (training if part == "train" else held_out).day, PARTS.index(part), inputs
+        )
+
+
+@dataclass
+class _Scenes:
+    settings: Layered
+    photos: Sequence[Path]
+    part: int
+    inputs: Inputs | None
+
+    def __len__(self) -> int:
+        return self.settings.scenes[self.part]
+
+    def __getitem__(self, index: int) -> Sample:
+        rng, settings = np.random.default_rng([self.part, index]), self.settings
+        left = random_scene(rng, self.photos, settings.height, settings.width, settings.scene)
+        planes = _planes(rng, len(left.layers), settings)
+        pairs = zip(left.layers, planes, strict=True)
+        shifted = [_SeenFromTheRight(a.texture, a.opacity, a.motion, plane) for a, plane in pairs]
+        views, now = (left, replace(left, layers=shifted)), np.zeros(1)
+        speed = log_uniform(rng, settings.window_travel_px) / WINDOW_US
+        images = [view.render(now)[0] * rng.uniform(0.85, 1) for view in views]
+        seen = []
+        if self.inputs:
+            history_us = self.inputs.history_us + WINDOW_US  # a new sensor is slow to start
+            for view in views:
+                events = film(rng, view, speed, history_us, settings.sensor, settings.noise)
+                seen.append(planes_of(events, history_us, view.width, view.height, self.inputs))
+        return Sample.of(seen, images, _disparity(left, planes))
+
+
+def film(
+    rng: np.random.Generator,
+    scene: Scene,
+    speed_px_per_us: float,
+    duration_us: int,
+    sensor: SensorSettings,
+    noise: NoiseSettings,
+) -> Events:
+    """Events from time 0 to `duration_us`, when the scene reaches travel 0."""
+    count = 1 + int(np.ceil(speed_px_per_us * duration_us / _TRAVEL_PER_FRAME_PX))
+    times_us = np.linspace(0, duration_us, count)
+    frames = scene.render(speed_px_per_us * (times_us - duration_us))
+    events = Sensor(rng, sensor, frames[0]).watch(frames[1:], times_us[1:])
+    noises = random_noises(rng, noise, (), scene.height, scene.width)
+    return with_noise(events, noises, 0, duration_us, frames[-1])
+
+
+def _planes(rng: np.random.Generator, layers: int, settings: Layered) -> np.ndarray:
+    """(layers, 3), from far to near, each within the range over the whole sensor."""
+    low, high = settings.disparity
+    nearest = rng.uniform(low + 0.2 * (high - low), high)
+    centres = np.sort(rng.uniform(low, nearest, layers))
+    half_sides = np.array([settings.width, settings.height]) / 2
+    slopes = rng.normal(0, (0.02, 0.06), (layers, 2))
+    room = np.minimum(centres - low, high - centres)
+    slopes *= np.minimum(1, room / (abs(slopes) @ half_sides))[:, None]
+    return np.column_stack([slopes, centres - slopes @ half_sides])
+
+
+def _disparity(scene: Scene, planes: np.ndarray) -> np.ndarray:
+    y, x = np.mgrid[: scene.height, : scene.width]
+    disparity = np.zeros(x.shape)
+    for layer, (across, down, origin) in zip(scene.layers, planes, strict=True):
+        shown = layer.coverage(0.0, scene.height, scene.width) > 0.5
+        disparity = np.where(shown, across * x + down * y + origin, disparity)
+    return disparity
