@@ -18,6 +18,7 @@ from e2vid.training.module import SCORES
 MAX_EVENTS = 30_000_000  # the rest of a longer recording adds nothing
 MIN_EVENTS = 1000
 HELD_OUT_SHARE = 0.25
+VALIDATION_SEQUENCES = 24
 
 Scores = dict[str, float]
 
@@ -53,6 +54,7 @@ def adapt(
             "data.take.noise.synthetic_share": 0.1,
             "data.take.stop_probability": 0.3,
             "data.validation.stop_probability": 0.5,
+            "data.validation_sequences": VALIDATION_SEQUENCES,
             "data.batches_per_epoch": steps,
             "trainer.max_epochs": 1,
             "trainer.devices": 1,

@@ -10,6 +10,8 @@ from torch import Tensor
 from e2vid.evaluation import metrics
 from e2vid.evaluation.perceptual import FeatureDistance, Lpips, VggDistance
 
+_FAINT_VARIANCE = 2e-3
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -21,6 +23,8 @@ class Loss:
         ssim: 1 − SSIM.
         l1: absolute error.
         gradient: absolute error of the steps between pixels, at three scales.
+        contrast: SSIM's structure term over the whole picture. The other terms reward a
+            network for fading what it is unsure of; this one is least at the truth's contrast.
         lpips: LPIPS on VGG16.
         exposure: if set, the other terms see each picture shifted to its truth's mean, which
             events hardly tell, and the size of that shift is a term of its own.
@@ -33,6 +37,7 @@ class Loss:
     ssim: float = 1.0
     l1: float = 0.0
     gradient: float = 0.0
+    contrast: float = 0.0
     lpips: float = 0.0
     exposure: float | None = None
     perceptual_pictures: int | None = None
@@ -49,6 +54,7 @@ class Loss:
             "ssim": lambda: 1 - metrics.ssim(images, truths),
             "l1": lambda: (images - truths).abs(),
             "gradient": lambda: _step_error(images - truths),
+            "contrast": lambda: _contrast_error(images, truths),
             "vgg": lambda: self._perceptual("vgg", images, truths),
             "lpips": lambda: self._perceptual("lpips", images, truths),
         }
@@ -75,3 +81,8 @@ def _frozen_distance(name: str, device: torch.device) -> FeatureDistance:
 def _step_error(error: Tensor) -> Tensor:
     scales = [error, half := F.avg_pool2d(error, 2), F.avg_pool2d(half, 2)]
     return torch.stack([e.diff(dim=axis).abs().mean() for e in scales for axis in (2, 3)]).mean()
+
+
+def _contrast_error(images: Tensor, truths: Tensor) -> Tensor:
+    error, own, true = (pictures.var((1, 2, 3)) for pictures in (images - truths, images, truths))
+    return error / (own + true + _FAINT_VARIANCE)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+import e2vid
+from e2vid.evaluation.benchmark.streams import moving_edges
 from e2vid.events import Events
 from e2vid.models.event_driven import EventDriven
 from e2vid.models.paper import SparseE2VID
@@ -95,3 +97,21 @@ def test_samples_of_a_batch_do_not_touch_each_other(network):
         for w in together
     ]
     torch.testing.assert_close(last_image(network, together)[1:], last_image(network, alone))
+
+
+@pytest.mark.parametrize("model", ["paper", "default"])
+def test_off_the_cpu_no_step_waits_for_a_value(model):
+    """The meta device has shapes and no values, so whatever would synchronise a GPU fails on it."""
+    network = e2vid.load_model(model).to("meta")
+    window = Window.of([Events.checked([1, 2], [3, 3], [0, 9], [1, 0], 9, 7)], 7, 9).to("meta")
+    state = network.advance(network.initial_state(1, 7, 9), window)
+    assert network.preview(state, window).shape == (1, 1, 7, 9)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU: the CUDA path is untested")
+@pytest.mark.parametrize("model", ["paper", "default"])
+def test_a_gpu_makes_the_picture_of_the_cpu(model):
+    cameras = [e2vid.Reconstructor(65, 47, model, device=device) for device in ("cpu", "cuda")]
+    for camera in cameras:
+        camera.push(moving_edges(65, 47, 20_000))
+    np.testing.assert_allclose(*(camera.intensity() for camera in cameras), atol=1 / 255)

@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import pytest
+
+from e2vid.cli import main
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def tiny():
+    """Options that shrink any reconstruction config to a second, with no data or download."""
+    return [
+        "--data.day_photos=null", "--data.night_photos=null", "--data.unseen_noise=null",
+        "--data.workers=0", "--data.windows=4", "--data.batch_size=2", "--data.batches_per_epoch=3",
+        "--data.validation_sequences=2", "--data.validation_windows=5", "--model.loss.vgg=0",
+        "--model.loss.lpips=0", "--trainer.max_epochs=1", "--trainer.enable_progress_bar=false",
+        "--trainer.accelerator=cpu", "--trainer.devices=1",
+        *(
+            f"--data.{part}.{setting}"
+            for part in ("take", "validation")
+            for setting in ("height=24", "width=25", "noise.recorded=none")
+        ),
+    ]  # fmt: skip
+
+
+@pytest.fixture
+def fit(tiny, tmp_path, monkeypatch):
+    """Runs `e2vid fit`, or another command, in a folder of its own."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*options, command="fit", configs=("configs/quick.yaml",)):
+        return main([command, *(f"--config={REPOSITORY / c}" for c in configs), *tiny, *options])
+
+    return run
