@@ -11,6 +11,7 @@ from e2vid.events import check_sensor_size
 from e2vid.recordings.atomic import replacing
 
 STUDIES = ("profile", "sparsity", "stream", "scaling", "kernels", "simulator")
+LONG_STUDIES = ("geometry", "stability", "survey")
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -19,12 +20,12 @@ def main(arguments: Sequence[str]) -> None:
         raise FileExistsError(f"{args.output} is not empty; pass --overwrite to write into it")
     try:
         import onnxruntime
-        from tabulate import tabulate
 
-        from e2vid.evaluation.benchmark import plots, studies
+        from e2vid.evaluation.benchmark import behaviour, plots, studies, survey
     except ImportError as error:
         raise ImportError(f"{error}; install the extra: pip install '.[bench]'") from error
     import torch
+    from tabulate import tabulate
 
     torch.set_num_threads(args.threads or torch.get_num_threads())
     sizes = [studies.Size(*size) for size in args.size or [(240, 180), (1280, 720)]]
@@ -36,7 +37,7 @@ def main(arguments: Sequence[str]) -> None:
     )
     print(setup)
     for name in args.studies or STUDIES:
-        study = studies.STUDIES[name]
+        study = next(getattr(m, name) for m in (studies, behaviour, survey) if hasattr(m, name))
         print(f"\n{name}. {study.__doc__}\n", flush=True)
         rows = list(study(bench))
         print(tabulate(rows, "keys", "github", floatfmt=".4g", intfmt=","), flush=True)
@@ -59,7 +60,12 @@ def sensor_size(text: str) -> tuple[int, int]:
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = command_parser("bench")
     add = parser.add_argument
-    add("studies", nargs="*", metavar="STUDY", help=f"default: all of {', '.join(STUDIES)}")
+    add(
+        "studies",
+        nargs="*",
+        metavar="STUDY",
+        help=f"default: {', '.join(STUDIES)}. Only when named: {', '.join(LONG_STUDIES)}",
+    )
     add("--model", action="append", help="a name or a file; repeat it (default: paper, default)")
     add(
         "--size",
@@ -73,8 +79,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("-o", "--output", type=Path, metavar="FOLDER", help="save each study as JSON, and plots")
     add("--overwrite", action="store_true", help="write into a folder that is not empty")
     args = parser.parse_intermixed_args(arguments)
-    if unknown := [name for name in args.studies if name not in STUDIES]:
-        parser.error(f"no study {unknown[0]!r}; choose from {', '.join(STUDIES)}")
+    if unknown := [name for name in args.studies if name not in STUDIES + LONG_STUDIES]:
+        parser.error(f"no study {unknown[0]!r}; choose from {', '.join(STUDIES + LONG_STUDIES)}")
     if args.repeats < 1 or (args.threads is not None and args.threads < 1):
         parser.error("--repeats and --threads take 1 or more")
     return args

@@ -34,7 +34,7 @@ def find_sources(data: Iterable[str | Path], camera: str | None = None) -> list[
     """Each of `data` is a recording, a folder of them, `suite` or `suite:NAME`."""
     data = list(data)
     alike = Counter(_name(Path(item).expanduser()) for item in data)
-    sources = []
+    sources: list[Source] = []
     for item in data:
         name = _name(Path(item).expanduser())
         sources += _sources_in(item, name if alike[name] == 1 else str(item), camera)

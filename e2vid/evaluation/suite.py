@@ -101,12 +101,12 @@ class _Filmed(NamedTuple):
 
 
 class SuiteClip(Recording):
-    """One of `CLIPS`, simulated when it is first read."""
+    """One of `CLIPS`, or another `clip`, simulated when it is first read."""
 
-    def __init__(self, name: str) -> None:
-        if name not in CLIPS:
+    def __init__(self, name: str, clip: Clip | None = None) -> None:
+        if not clip and name not in CLIPS:
             raise ValueError(f"the suite has no clip {name!r}; choose from {', '.join(CLIPS)}")
-        self.path, self._clip = Path(f"suite:{name}"), CLIPS[name]
+        self.path, self._clip = Path(f"suite:{name}"), clip or CLIPS[name]
         self.width, self.height = self._clip.size
         moving = [self._clip.frame_us] * self._clip.moving_frames
         self._times_us = np.cumsum([0, *moving, *[STILL_FRAME_US] * self._clip.still_frames])

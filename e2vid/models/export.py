@@ -12,7 +12,7 @@ from torch.export import Dim
 
 from e2vid.models.event_driven import CELL, NEVER_US, CellState, EventDriven
 from e2vid.models.files import DESCRIPTION_KEY, describe
-from e2vid.models.network import Network
+from e2vid.models.network import Network, State
 from e2vid.models.paper import SparseE2VID
 from e2vid.sparse.window import Window
 
@@ -44,7 +44,7 @@ def export_onnx(network: Network, path: Path) -> None:
     if not isinstance(network, SparseE2VID | EventDriven):
         raise ValueError("only this package's two networks are exported")
     height, width, count = 21, 34, 50
-    initial = network.initial_state(1, height, width)
+    initial: State = network.initial_state(1, height, width)
     free = Dim.DYNAMIC
     if isinstance(network, SparseE2VID):
         state, sides = {"gradient": initial}, {2: free, 3: free}

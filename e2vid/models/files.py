@@ -90,7 +90,7 @@ def load_model(source: str | Path) -> Network:
     if (settings := description.get("settings")) is None:
         raise ValueError(f"{path}: its network was built from objects; build it in Python")
     try:
-        if "window_rule" in settings:
+        if description["architecture"] or "window_rule" in settings:
             settings["window_rule"] = CountRule(**settings["window_rule"])
         network = kind(**settings)
         network.load_state_dict(weights)

@@ -9,7 +9,7 @@ import numpy as np
 
 from e2vid.events import Events
 from e2vid.recordings import open_recording
-from e2vid.simulation.chance import Range, log_uniform
+from e2vid.simulation.chance import Range, log_uniform, pick
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def random_noises(
     if rng.random() < settings.synthetic_share:
         noises.append(SyntheticNoise(rng, settings, height, width))
     if settings.recorded != "none":
-        clip = clips[rng.integers(len(clips))]
+        clip = pick(rng, clips)
         stretched = settings.recorded == "stretched"
         noises.append(
             StretchedNoise(rng, clip) if stretched else LoopedNoise(rng, clip, height, width)

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from e2vid.simulation import rendering
-from e2vid.simulation.chance import Range, log_uniform
+from e2vid.simulation.chance import Range, log_uniform, pick
 from e2vid.simulation.photos import drawn_picture, read_photo, resized
 
 WAVES = 3
@@ -151,7 +151,7 @@ def random_scene(
 
     def texture(size: int | None) -> np.ndarray:
         drawn = rng.random() < settings.drawn_share
-        photo = drawn_picture(rng) if drawn else read_photo(photos[rng.integers(len(photos))])
+        photo = drawn_picture(rng) if drawn else read_photo(pick(rng, photos))
         zoom = log_uniform(rng, settings.zoom)
         if size is not None:
             span = min(max(2, round(size / zoom)), *photo.shape)
@@ -164,7 +164,7 @@ def random_scene(
     centre = np.array([*rng.uniform(0.25, 0.75, 2) * background.shape[::-1], 0, 0])
     reach = log_uniform(rng, (0.05, 0.4)) * min(background.shape)
     layers = [Layer(background, None, Motion.random(rng, centre, reach, 1 - still, side / 2))]
-    for _ in range(max(still, rng.integers(*settings.objects, endpoint=True))):
+    for _ in range(max(still, int(rng.integers(*settings.objects, endpoint=True)))):
         size = max(8, round(side * log_uniform(rng, (0.2, 1.2))))
         centre = np.array([*rng.uniform(0, (width, height)), rng.uniform(0, 2 * np.pi), 0])
         reach, pace = side * log_uniform(rng, (0.15, 0.6)), log_uniform(rng, (0.4, 2.0))
@@ -175,10 +175,10 @@ def random_scene(
 
 def _outline(rng: np.random.Generator, size: int) -> np.ndarray:
     """(size, size) opacity of a polygon or a smooth blob, sometimes as thin as a rod."""
-    corners = rng.choice([3, 4, 4, 6, 48, 48, 48])
+    corners = int(rng.choice([3, 4, 4, 6, 48, 48, 48]))
     angles = (np.arange(corners) + rng.uniform(-0.3, 0.3, corners)) * 2 * np.pi / corners
     bumps = sum(rng.uniform(0, 0.4) / k * np.sin(k * angles + rng.uniform(0, 7)) for k in (2, 3, 5))
-    points = (1 + bumps)[:, None] * np.stack([np.cos(angles), np.sin(angles)], 1)
+    points = np.reshape(1 + bumps, (-1, 1)) * np.stack([np.cos(angles), np.sin(angles)], 1)
     points *= np.array([1, min(1, log_uniform(rng, (0.08, 4)))]) / abs(points).max()
     mask = np.zeros((2 * size, 2 * size), np.uint8)
     fine_points = (16 * size * (1 + 0.9 * points)).astype(np.int32)

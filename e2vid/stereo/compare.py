@@ -76,7 +76,8 @@ def _sgbm_methods(source: str) -> dict[str, Method]:
         def method(pair: Pair) -> np.ndarray:
             pictures = []
             for events in pair.events:
-                camera = Reconstructor(*pair.disparity.shape[::-1], network, window_rule=rule)
+                height, width = pair.disparity.shape
+                camera = Reconstructor(width, height, network, window_rule=rule)
                 camera.push(events)
                 pictures.append(camera.image())
             return sgbm(*pictures)

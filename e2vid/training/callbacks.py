@@ -43,7 +43,7 @@ class Samples(Callback):
         self._columns: list[Tensor] = []
 
     def on_validation_batch_end(
-        self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any, **__: Any
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
     ) -> None:
         if len(self._columns) < self.count:
             self._columns.append(outputs)

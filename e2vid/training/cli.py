@@ -32,6 +32,8 @@ _ADVICE = (
     ".*does not have many workers",
     ".*smaller than the logging interval",
     ".*LeafSpec",
+    ".*has `__len__` defined",
+    "(?s).*(deprecated in v4|JsonargparseDeprecationWarning)",
 )
 
 
@@ -86,8 +88,8 @@ def _with_a_folder_of_its_own(loggers: list[Logger]) -> list[Logger]:
         has_wandb = any(isinstance(logger, WandbLogger) for logger in others)
         return [local, *others] if has_wandb else [local, *others, WandbLogger()]
     if loggers and isinstance(loggers[0], WandbLogger):
-        local = next((logger for logger in loggers if isinstance(logger, CSVLogger)), None)
-        return [local or CSVLogger("runs", "e2vid"), *others]
+        tables = [logger for logger in loggers if isinstance(logger, CSVLogger)]
+        return [*(tables or [CSVLogger("runs", "e2vid")]), *others]
     return loggers
 
 

@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
 from e2vid.recordings import find_recordings
@@ -17,12 +16,13 @@ from e2vid.simulation.photos import albums
 from e2vid.simulation.takes import TakeSettings
 from e2vid.training.batches import Batch, SimulatedBatches
 from e2vid.training.recorded import with_frames
+from e2vid.training.seeded import SeededData
 from e2vid.training.testing import TestSettings
 
 _TRAINING, _VALIDATION = 0, 1  # keep the two sets' random streams apart
 
 
-class SimulatedData(LightningDataModule):
+class SimulatedData(SeededData):
     """Sequences simulated on the fly, different for each seed, rank, worker and epoch.
 
     Args:
@@ -101,14 +101,12 @@ class SimulatedData(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Batch]:
         def seeds() -> tuple[int, ...]:
-            # The step, unlike a count kept here, is also right after resuming.
-            rank, step = (t.global_rank, t.global_step) if (t := self.trainer) else (0, 0)
-            return _TRAINING, self.seed, rank, step
+            return _TRAINING, self.seed, self.share[0], self.step
 
         return _ReseedingLoader(self.training_set, seeds, self.workers)
 
     def val_dataloader(self) -> list[DataLoader[Batch]]:
-        rank, ranks = (t.global_rank, t.world_size) if (t := self.trainer) else (0, 1)
+        rank, ranks = self.share
         if self.validation_sets[0].count < ranks:
             raise ValueError(f"data.validation_sequences must be at least the {ranks} devices")
         shares: list[Any] = [list(islice(s, rank, None, ranks)) for s in self.validation_sets]

@@ -9,6 +9,7 @@ import numpy as np
 from e2vid.evaluation.sequences import between
 from e2vid.events import Events
 from e2vid.recordings import Frame, Recording, open_recording
+from e2vid.simulation.chance import pick
 from e2vid.simulation.takes import Footage, TakeSettings
 
 
@@ -59,7 +60,7 @@ class Playback:
         return list(islice(self._steps or (), windows))
 
     def _from_another_recording(self, windows: int) -> list[tuple[Events, Frame]]:
-        recording = self._recordings[self._rng.integers(len(self._recordings))]
+        recording = pick(self._rng, self._recordings)
         times_us = recording.frame_times_us()
         start = 1 if self._steps else int(self._rng.integers(1, max(2, len(times_us) - windows)))
         steps = zip(between(recording.chunks(), times_us), recording.frames(), strict=False)

@@ -1,11 +1,13 @@
 """What the benchmark counts and writes. No test depends on a time."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from e2vid.cli import main
+from e2vid.simulation.scenes import in_bytes
 
 pytest.importorskip("onnxruntime")
 
@@ -31,3 +33,29 @@ def test_peak_memory_is_that_of_the_job_alone():
     from e2vid.evaluation.benchmark.costs import peak_megabytes
 
     assert 400 < peak_megabytes(np.random.default_rng(0).random, 50_000_000) < 550
+
+
+def test_geometry_measures_a_known_delay(monkeypatch):
+    from e2vid.evaluation.benchmark import behaviour
+
+    shoots, start = [], behaviour._Shoot.__init__
+    monkeypatch.setattr(
+        behaviour._Shoot, "__init__", lambda s, *a, **k: (shoots.append(s), start(s, *a, **k))[1]
+    )
+
+    def eight_ms_late(camera):
+        return in_bytes(shoots[0].scene.render(np.array([shoots[0].travel - 0.008]))[0])
+
+    monkeypatch.setattr(behaviour.Reconstructor, "image", eight_ms_late)
+    (row,) = behaviour.geometry(SimpleNamespace(models=["grey"]))
+    assert row["detected, %"] == 100
+    assert row["lag, ms"] == pytest.approx(8, abs=0.3)
+    assert row["bias, px"] < 0.05
+
+
+def test_the_default_model_holds_still_and_does_not_drift():
+    from e2vid.evaluation.benchmark.behaviour import stability
+
+    (row,) = stability(SimpleNamespace(models=["default"]), minutes=0.4)
+    assert row["last lap"] > 0.95 * row["correlation, 4 to 8 s"] > 0.6
+    assert row["10 s later"] > 0.9 * row["at the stop"]

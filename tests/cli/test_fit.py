@@ -113,6 +113,7 @@ def test_wandb_gets_the_config_metrics_video_and_weights(fit, asked_by, monkeypa
         assert fit(configs=configs) == 0
         assert wandb.run.config["resolved"]["data"]["windows"] == 4
     finally:
+        wandb.finish()
         wandb.teardown()
     assert list(tmp_path.glob(f"{folder}/config.yaml"))
     assert list(tmp_path.rglob("offline-run-*/files/media/videos/**/*.mp4"))

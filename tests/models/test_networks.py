@@ -1,5 +1,7 @@
 """Our two networks, each through every path that runs it."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
@@ -100,8 +102,9 @@ def test_samples_of_a_batch_do_not_touch_each_other(network):
 
 
 @pytest.mark.parametrize("model", ["paper", "default"])
-def test_off_the_cpu_no_step_waits_for_a_value(model):
+def test_off_the_cpu_no_step_waits_for_a_value(model, monkeypatch):
     """The meta device has shapes and no values, so whatever would synchronise a GPU fails on it."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     network = e2vid.load_model(model).to("meta")
     window = Window.of([Events.checked([1, 2], [3, 3], [0, 9], [1, 0], 9, 7)], 7, 9).to("meta")
     state = network.advance(network.initial_state(1, 7, 9), window)

@@ -202,4 +202,6 @@ def test_middlebury_pairs_have_their_scale_and_their_events_end_at_the_photo(sha
     left, counts = left[left.count_until(590_000) :], np.zeros(pairs[0].disparity.shape)
     np.add.at(counts, (left.y, left.x), 2.0 * left.p - 1)
     down, across = np.gradient(np.log(pairs[0].images[0] + 0.02))
-    assert np.corrcoef(counts.ravel(), (0.8 * across + 0.6 * down).ravel())[0, 1] > 0.5
+    change = 0.8 * across + 0.6 * down
+    fits = [(counts * np.roll(change, shift, 1)).sum() for shift in range(-3, 4)]
+    assert np.argmax(fits) == 3

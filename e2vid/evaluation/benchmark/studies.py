@@ -203,6 +203,3 @@ def simulator(bench: Bench) -> Iterator[Row]:
                 "events a pixel and frame": count / frames[1:].size,
                 "M events a second": np.median(speeds),
             }
-
-
-STUDIES = {s.__name__: s for s in (profile, sparsity, stream, scaling, kernels, simulator)}

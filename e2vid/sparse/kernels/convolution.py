@@ -20,7 +20,7 @@ Arrays = tuple[np.ndarray, ...]
 @inlined
 def _list_pairs(
     tap: np.ndarray, start: int, low: int, high: int, sites: np.ndarray, rows: np.ndarray
-) -> int:
+) -> np.int64:
     """List the block's sites whose row at this tap lies in [low, high), without branching."""
     count = np.uint64(0)
     for site in range(start, min(start + BLOCK, len(tap))):

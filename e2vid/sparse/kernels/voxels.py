@@ -18,12 +18,12 @@ def _count_bits(typing: Any, word: Any) -> Any:
 
 
 @inlined
-def _is_active(bits: np.ndarray, cell: int) -> int:
+def _is_active(bits: np.ndarray, cell: int) -> np.int64:
     return np.int64(bits[uint64(cell >> 6)] >> uint64(cell & 63) & uint64(1))
 
 
 @inlined
-def _sites_before(bits: np.ndarray, counts: np.ndarray, cell: int) -> int:
+def _sites_before(bits: np.ndarray, counts: np.ndarray, cell: int) -> np.int64:
     word = uint64(cell >> 6)
     below = bits[word] & ((uint64(1) << uint64(cell & 63)) - uint64(1))
     return np.int64(counts[word]) + np.int64(_count_bits(below))
@@ -53,7 +53,7 @@ def find_sites(
             places[event] = place
 
     counts = np.empty(len(bits), np.int32)
-    total = 0
+    total = np.int64(0)
     for word in range(len(bits)):
         counts[word] = total
         total += np.int64(_count_bits(bits[word]))

@@ -64,9 +64,11 @@ class Sequence(Dataset[Sample]):
             _listed(folder / f"images/{s}/rectified", folder / "images") for s in _SIDES
         ]
         self._recordings, self._spreadings = [], []
-        size = {"width": self._rig.left.width, "height": self._rig.left.height}
+        width, height = self._rig.left.width, self._rig.left.height
         for side in _SIDES if inputs else ():
-            self._recordings.append(open_recording(folder / f"events/{side}/events.h5", **size))
+            self._recordings.append(
+                open_recording(folder / f"events/{side}/events.h5", width=width, height=height)
+            )
             with h5py.File(folder / f"events/{side}/rectify_map.h5", locking=False) as file:
                 self._spreadings.append(spreading(file["rectify_map"][()]))
 

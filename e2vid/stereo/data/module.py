@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, Subset
 
 from e2vid.stereo.data.samples import Sample, Samples, Source
 from e2vid.stereo.inputs import Inputs
+from e2vid.training.seeded import SeededData
 
 
-class StereoData(LightningDataModule):
+class StereoData(SeededData):
     """
     Args:
         source: simulated layers, MVSEC or DSEC.
@@ -40,7 +40,7 @@ class StereoData(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Sample]:
         samples = self.source.samples("train", self._inputs())
-        ranks = self.trainer.world_size if self.trainer else 1
+        _, ranks = self.share
         count = self.batch_size * (
             self.batches_per_epoch or len(samples) // self.batch_size // ranks
         )
@@ -55,7 +55,7 @@ class StereoData(LightningDataModule):
         return self._in_full("test")
 
     def _in_full(self, part: str) -> list[DataLoader[Sample]]:
-        rank, ranks = (t.global_rank, t.world_size) if (t := self.trainer) else (0, 1)
+        rank, ranks = self.share
         sources = filter(None, [self.source, self.also_validate])
         sets: list[Any] = [source.samples(part, self._inputs()) for source in sources]
         shares = [Subset(samples, range(rank, len(samples), ranks)) for samples in sets]
@@ -80,12 +80,11 @@ class _Draws:
         return self.count
 
     def __iter__(self) -> Any:
-        trainer = self.data.trainer
-        assert trainer
-        rng = np.random.default_rng([self.data.seed, trainer.global_step])
-        order = np.resize(rng.permutation(self.samples), (self.count, trainer.world_size))
+        rank, ranks = self.data.share
+        rng = np.random.default_rng([self.data.seed, self.data.step])
+        order = np.resize(rng.permutation(self.samples), (self.count, ranks))
         seeds = rng.integers(2**63, size=order.shape)
-        return zip(*(a[:, trainer.global_rank].tolist() for a in (order, seeds)), strict=True)
+        return zip(*(a[:, rank].tolist() for a in (order, seeds)), strict=True)
 
 
 @dataclass

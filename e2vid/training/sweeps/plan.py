@@ -4,7 +4,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,7 @@ class Plan:
         sizes = [len(parameter.choices()) for parameter in self.parameters]
         return (np.array(np.unravel_index(job, sizes)) + 0.5) / sizes
 
-    def values(self, quantiles: Sequence[float]) -> dict[str, Any]:
+    def values(self, quantiles: Iterable[float]) -> dict[str, Any]:
         pairs = zip(self.parameters, quantiles, strict=True)
         if self.method == "grid":  # which ignores probabilities
             return {p.name: p.choices()[int(q * len(p.choices()))] for p, q in pairs}

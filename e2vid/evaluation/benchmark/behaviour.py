@@ -1,0 +1,125 @@
+"""Studies of what a model's pictures do, where the others time it: geometry and stability."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+import torch
+
+from e2vid.evaluation import metrics
+from e2vid.evaluation.benchmark.studies import Bench, Row
+from e2vid.events import DurationRule, Events
+from e2vid.models.files import load_model
+from e2vid.models.peers import Peer
+from e2vid.reconstruction.reconstructor import Reconstructor
+from e2vid.simulation.noise import NoiseSettings, SyntheticNoise, with_noise
+from e2vid.simulation.photos import read_photo, resized, sample_photo
+from e2vid.simulation.scenes import Layer, Motion, Scene
+from e2vid.simulation.sensor import Sensor, SensorSettings
+
+FRAME_US = 40_000
+CORNERS, SQUARE_PX = (7, 5), 20
+_SENSOR = SensorSettings(threshold=(0.25, 0.25), mismatch=(0.1, 0.1), log_eps=(0.02, 0.02))
+_NOISE = NoiseSettings(rate_hz=(0.5, 0.5), hot_pixel_share=(5e-4, 5e-4))
+_LAP_S = 4
+
+
+class _Shoot:
+    """A noisy camera that circles over a picture every four seconds. Travel counts seconds."""
+
+    def __init__(self, picture: np.ndarray, height: int, width: int, radius: float) -> None:
+        centre = np.array([picture.shape[1] / 2, picture.shape[0] / 2, 0.2, 0])
+        sways = np.array([[radius], [radius], [0.1], [0.05]])
+        motion = Motion(centre, sways, np.full((4, 1), 2 * np.pi / _LAP_S), np.c_[[0, 1.6, 1, 2]])
+        self.scene, rng = (
+            Scene(height, width, [Layer(picture, None, motion)]),
+            np.random.default_rng(0),
+        )
+        self.t_us, self.travel, self.truth = 0, 0.0, self.scene.render(np.zeros(1))[0]
+        self._sensor = Sensor(rng, _SENSOR, self.truth)
+        self._noises = [SyntheticNoise(rng, _NOISE, height, width)]
+
+    def film(self, duration_us: int, moving: bool = True) -> Events:
+        offsets_us = np.linspace(0, duration_us, 2 + moving * duration_us // 8000)[1:]
+        frames = self.scene.render(self.travel + moving * offsets_us / 1e6)
+        events, start_us = self._sensor.watch(frames, self.t_us + offsets_us), self.t_us
+        self.t_us, self.truth = start_us + duration_us, frames[-1]
+        self.travel += moving * duration_us / 1e6
+        return with_noise(events, self._noises, start_us, self.t_us, self.truth)
+
+    def places(self, points: np.ndarray, travel: float) -> np.ndarray:
+        """Where the picture's (N, 2) points are on the sensor."""
+        (to_picture,) = self.scene.layers[0].maps(np.array([travel]), *self.truth.shape)
+        return (points - to_picture[:, 2]) @ np.linalg.inv(to_picture[:, :2]).T
+
+
+def _cameras(models: Sequence[str], height: int, width: int) -> dict[str, Reconstructor]:
+    cameras = {}
+    for model in models:
+        cameras[model] = Reconstructor(width, height, network := load_model(model))
+        if isinstance(network, Peer):
+            rule = DurationRule(FRAME_US)
+            cameras[f"{model}, 40 ms"] = Reconstructor(width, height, network, window_rule=rule)
+    return cameras
+
+
+def geometry(bench: Bench) -> Iterator[Row]:
+    """OpenCV's corners of a moving chessboard, against where they truly are."""
+    squares = np.indices((CORNERS[1] + 1, CORNERS[0] + 1)).sum(0) % 2
+    board = np.pad(
+        np.kron(0.1 + 0.7 * squares, np.ones((SQUARE_PX,) * 2)), 150, constant_values=0.8
+    )
+    corners = 149.5 + SQUARE_PX * (1 + np.indices(CORNERS).reshape(2, -1).T)
+    shoot = _Shoot(cv2.GaussianBlur(board.astype(np.float32), (0, 0), 0.6), 240, 320, radius=36)
+    cameras = _cameras(bench.models, 240, 320)
+    found: dict[str, list[np.ndarray]] = {name: [] for name in cameras}
+    frames, warm_up = _LAP_S * 10**6 // FRAME_US, 10
+    for frame in range(warm_up + frames):
+        events, truth = shoot.film(FRAME_US), shoot.places(corners, shoot.travel)
+        velocity = truth - shoot.places(corners, shoot.travel - 1e-3)  # pixels a millisecond
+        for name, camera in cameras.items():
+            camera.push(events)
+            seen, points = cv2.findChessboardCornersSB(camera.image(), CORNERS)
+            if seen and frame >= warm_up:
+                offsets = points.reshape(1, -1, 2) - truth[:, None]
+                nearest = offsets[range(len(truth)), np.linalg.norm(offsets, axis=2).argmin(1)]
+                found[name].append(np.stack([nearest, velocity]))
+    for name, views in found.items():
+        row: Row = {"model": name, "detected, %": 100 * len(views) / frames}
+        if views:
+            errors, velocities = np.concatenate(views, 1)
+            row["corner error, px"] = np.linalg.norm(errors, axis=1).mean()
+            row["bias, px"] = np.linalg.norm(errors.mean(0))
+            row["lag, ms"] = -(errors * velocities).sum() / np.square(velocities).sum()
+        yield row
+
+
+def stability(bench: Bench, minutes: float = 10) -> Iterator[Row]:
+    """Correlation and brightness over a lap, early and late; then after ten seconds of noise."""
+    photo = resized(read_photo(sample_photo("astronaut.png")), 0.4) / np.float32(255)
+    shoot, cameras = _Shoot(photo, 96, 128, radius=24), _cameras(bench.models, 96, 128)
+
+    def film(seconds: float, moving: bool = True) -> dict[str, np.ndarray]:
+        """Each model's correlation and mean after each half second."""
+        scores: dict[str, list[tuple[float, float]]] = {name: [] for name in cameras}
+        for _ in range(round(2 * seconds)):
+            events = shoot.film(500_000, moving)
+            for name, camera in cameras.items():
+                camera.push(events)
+                pair = torch.from_numpy(np.stack([camera.intensity(), shoot.truth]))[:, None, None]
+                scores[name].append((metrics.correlation(*pair).item(), pair[0].mean().item()))
+        return {name: np.array(values) for name, values in scores.items()}
+
+    laps = max(2, round(60 * minutes / _LAP_S))
+    moving, still = film(laps * _LAP_S), film(10, moving=False)
+    for name in cameras:
+        early, late = moving[name].reshape(laps, -1, 2).mean(1)[[1, -1]]
+        yield {
+            "model": name,
+            "correlation, 4 to 8 s": early[0],
+            "last lap": late[0],
+            "brightness, 4 to 8 s": early[1],
+            "brightness, last lap": late[1],
+            "at the stop": moving[name][-1, 0],
+            "10 s later": still[name][-1, 0],
+        }

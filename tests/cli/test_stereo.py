@@ -1,0 +1,139 @@
+import csv
+import json
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import pytest
+import torch
+import yaml
+
+from e2vid.cli import main
+from e2vid.evaluation.benchmark.streams import moving_edges
+from e2vid.stereo.files import load_stereo
+
+CONFIGS = Path(__file__).parents[2] / "configs" / "stereo"
+WIDTH, HEIGHT, DISPARITY = 131, 50, 12
+TINY = [
+    "--data.source={class_path: Layered, init_args: {photos: null, height: 32, width: 48,"
+    " disparity: [1, 14], scenes: [2, 1, 1]}}",
+    "--data.crop=[32,48]", "--data.workers=0", "--data.batch_size=2", "--data.batches_per_epoch=2",
+    "--model.network.width=4", "--model.network.blocks=[1,1,1,1]",
+    "--model.network.max_disparity=16", "--trainer.max_epochs=1", "--trainer.accelerator=cpu",
+    "--trainer.enable_progress_bar=false",
+]  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def recordings(tmp_path, monkeypatch):
+    """A flat scene at one depth, for 0.6 s."""
+    monkeypatch.chdir(tmp_path)
+    events = moving_edges(WIDTH + DISPARITY, HEIGHT, 40_000, 40_000 / 0.6)
+    for name, shift in ("left", 0), ("right", DISPARITY):
+        seen = events[(events.x >= shift) & (events.x < WIDTH + shift)]
+        save(name, seen.x - shift, seen.y, seen.t + 5_000_000, seen.p)
+    Path("times.txt").write_text("5.5\n5.59\n")
+
+
+def save(name, x, y, t, p, width=WIDTH):
+    np.savez(f"{name}.npz", x=x, y=y, t=t, p=p, width=width, height=HEIGHT)
+
+
+def stereo(output, *options, right="right.npz"):
+    return main(["stereo", "left.npz", right, "-o", output, *options])
+
+
+def ied2s(command, *configs_and_options):
+    words = [w if w.startswith("--") else f"--config={CONFIGS / w}" for w in configs_and_options]
+    configs = [word for word in words if word.startswith("--config")]
+    return main(["ied2s", command, *configs, *TINY, *words[len(configs) :]])
+
+
+def logged(name):
+    with Path(f"runs/{name}/version_0/metrics.csv").open() as file:
+        return {key: float(v) for row in csv.DictReader(file) for key, v in row.items() if v}
+
+
+def test_pngs_hold_256_times_the_disparity():
+    assert stereo("maps", "--times=times.txt", "--max-disparity=30") == 0
+    assert Path("maps/timestamps.txt").read_text() == "5.500000\n5.590000\n"
+    stored = cv2.imread("maps/frame_0000000001.png", cv2.IMREAD_UNCHANGED)
+    assert (stored.dtype, stored.shape) == (np.uint16, (HEIGHT, WIDTH))
+    assert np.median(stored) / 256 == pytest.approx(DISPARITY, abs=1)
+
+
+def test_a_calibration_gives_metres():
+    camera = {"camera_model": "pinhole", "distortion_model": "radtan", "distortion_coeffs": [0] * 4}
+    camera |= {"intrinsics": [120, 120, 65, 25], "resolution": [WIDTH, HEIGHT]}
+    pose = np.eye(4) - 0.3 * np.eye(4, k=3)
+    chain = {"cam0": camera, "cam1": camera | {"T_cn_cnm1": pose.tolist()}}
+    Path("chain.yaml").write_text(yaml.safe_dump(chain))
+    assert stereo("depth.npy", "--times=times.txt", "--calibration=chain.yaml", "--depth") == 0
+    assert np.median(np.load("depth.npy")) == pytest.approx(120 * 0.3 / DISPARITY, rel=0.1)
+
+
+def test_a_video_lasts_as_long_as_both_cameras_record():
+    right = np.load("right.npz")
+    kept = (right["t"] > 5_200_000) & (right["t"] < 5_500_000)
+    save("short", *(right[key][kept] for key in "xytp"))
+    assert stereo("out.mp4", "--fps=10", right="short.npz") == 0
+    with av.open("out.mp4") as video:
+        assert len(list(video.decode(video=0))) == 3
+
+
+@pytest.mark.parametrize(
+    ("t", "width", "options", "complaint"),
+    [
+        (5_100_000, 64, [], "131x50, but other.npz is 64x50"),
+        (9_000_000, WIDTH, [], "before other.npz starts"),
+        (1_000_000, WIDTH, ["--times=times.txt"], "before left.npz starts"),
+        (5_100_000, WIDTH, ["--calibration=times.txt"], "expected a Kalibr camchain"),
+        (5_100_000, WIDTH, ["--max-disparity=300"], "from 1 to 256"),
+    ],
+)
+def test_a_pair_that_does_not_fit_is_one_line(t, width, options, complaint, capsys):
+    save("other", [1, 2], [1, 2], [t, t + 5], [0, 1], width)
+    assert stereo("maps", *options, right="other.npz") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert complaint in line
+    assert not list(Path().glob("maps*"))
+
+
+@pytest.mark.parametrize("recipe", ["cpu", "mvsec", "dsec"])
+def test_both_stages_train_and_the_student_runs_without_its_teacher(recipe):
+    prefix, stages = f"{recipe}_".removeprefix("cpu_"), [f"{recipe}_teacher.yaml"]
+    assert ied2s("fit", *stages) == 0
+    assert ied2s("fit", *stages, f"{recipe}_student.yaml") == 0
+    terms = {"disparity", "context", "focal", "deep", "logit", "consistency", "loss"}
+    terms |= set() if recipe == "cpu" else {"teacher"}
+    assert {k[6:] for k in logged(f"{prefix}student") if k.startswith("train/")} == terms
+    assert stereo("no", f"--model=runs/{prefix}teacher/version_0/model.safetensors") == 1
+    Path(f"runs/{prefix}teacher").rename("gone")
+    folder = f"runs/{prefix}student/version_0"
+    file, checkpoint = f"{folder}/model.safetensors", f"{folder}/checkpoints/last.ckpt"
+    torch.testing.assert_close(load_stereo(file).state_dict(), load_stereo(checkpoint).state_dict())
+    assert stereo("maps", "--times=times.txt", f"--model={file}") == 0
+
+
+def test_one_batch_is_learnt_by_heart():
+    one_scene = "--data.source.scenes=[1,1,1]", "--data.batches_per_epoch=100"
+    assert (
+        ied2s(
+            "fit",
+            "cpu_teacher.yaml",
+            *one_scene,
+            "--trainer.max_epochs=2",
+            "--model.learning_rate=0.01",
+        )
+        == 0
+    )
+    assert logged("teacher")["train/disparity"] < 2.2 * 0.125  # every head half a pixel off
+
+
+def test_compare_scores_each_method_on_each_pair(shared_data):
+    folder = shared_data / "stereo" / "middlebury_v2" / "tsukuba"
+    assert main(["ied2s", "compare", str(folder), "--sgbm=images", "--json=rows.json"]) == 0
+    ours, sgbm = json.loads(Path("rows.json").read_text())
+    assert sgbm["mae"] == pytest.approx(0.32, abs=0.05)  # measured apart from this project
+    assert ours["2pe"] < 30
