@@ -11,7 +11,7 @@ import torch
 
 from e2vid.evaluation.benchmark import costs, timing
 from e2vid.evaluation.benchmark.streams import moving_edges
-from e2vid.evaluation.benchmark.timing import FPS, PEER, Size, milliseconds, window_times
+from e2vid.evaluation.benchmark.timing import FPS, HD, PEER, Size, milliseconds, window_times
 from e2vid.models.files import load_model
 from e2vid.models.network import Network
 from e2vid.models.peers import FireNet, Peer
@@ -103,10 +103,12 @@ def sparsity(bench: Bench) -> Iterator[Row]:
 def stream(bench: Bench) -> Iterator[Row]:
     """25 frames a second on each model's own windows, and the rate that it just keeps up with."""
     size = bench.sizes[-1]
+    scale = size.pixels / HD.pixels
     for model in bench.models:
         delays = partial(_delays, load_model(model), size, 3 * bench.repeats)
-        sustainable = _sustainable_rate(partial(_delays, load_model(model), size, bench.repeats))
-        for rate in 1.0, 5.0, 25.0:
+        few = partial(_delays, load_model(model), size, bench.repeats)
+        sustainable = _sustainable_rate(few, 0.05 * scale, 50 * scale)
+        for rate in 1 * scale, 5 * scale, 25 * scale:
             times = delays(rate)
             yield {
                 "model": model,
@@ -124,9 +126,9 @@ def _delays(network: Network, size: Size, frames: int, millions_a_second: float)
     return timing.frame_times(Reconstructor(*size, network), events, frames)
 
 
-def _sustainable_rate(delays: Callable[[float], np.ndarray]) -> float:
-    """By bisection between 0.05 and 50 million events a second; 0 if none was kept up with."""
-    low, high, best = 0.05, 50.0, 0.0
+def _sustainable_rate(delays: Callable[[float], np.ndarray], low: float, high: float) -> float:
+    """By bisection, in millions of events a second; 0 if none was kept up with."""
+    best = 0.0
     for _ in range(7):
         rate = (low * high) ** 0.5
         if delays(rate).mean() <= 1e3 / FPS:

@@ -13,7 +13,7 @@ import numpy as np
 
 from e2vid.evaluation.benchmark.streams import moving_edges
 from e2vid.evaluation.benchmark.studies import Bench, Row
-from e2vid.evaluation.benchmark.timing import FPS, Size
+from e2vid.evaluation.benchmark.timing import FPS, HD, Size
 from e2vid.models.files import SHIPPED
 from e2vid.simulation.photos import sample_photo
 
@@ -97,7 +97,7 @@ def survey(bench: Bench) -> Iterator[Row]:
 
 
 def _save_events(path: Path, size: Size) -> None:
-    rate_hz = size.pixels * 1e6 / (1280 * 720)
+    rate_hz = size.pixels * 1e6 / HD.pixels
     events = moving_edges(*size, round(SECONDS * rate_hz), rate_hz)
     np.savez(
         path, x=events.x, y=events.y, t=events.t, p=events.p, width=size.width, height=size.height

@@ -31,6 +31,9 @@ class Size(NamedTuple):
         return f"{self.width}x{self.height}"
 
 
+HD = Size(1280, 720)
+
+
 def milliseconds(call: Callable[..., object], inputs: Iterable[Any]) -> np.ndarray:
     """The time of `call` on each input but the first `WARM_UP`."""
     times = []
