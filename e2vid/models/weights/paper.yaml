@@ -1,11 +1,12 @@
 # The paper's layers, trained on one CPU core: larger windows, carried state, no VGG16.
+# This first stage was stopped after 25 of its epochs, and paper_2.yaml went on from there.
 model:
   network:
     class_path: e2vid.models.paper.SparseE2VID
     init_args:
       screening: 5.0e-4
       gradient_scale: 0.25
-      window_rule: {events_per_pixel: 0.2}
+      window_rule: {events_per_pixel: 0.06, min_duration_us: 10000, max_events_per_pixel: 0.2}
   loss: {mse: 0, vgg: 0, ssim: 0.5, l1: 2, gradient: 3, exposure: 0}
   scheme: many-to-many
   loss_every: 4

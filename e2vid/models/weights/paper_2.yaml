@@ -1,9 +1,6 @@
 # The second stage, after paper.yaml: shorter windows, and a loss that asks for contrast.
 model:
   initial_weights: runs/paper/version_0/model.safetensors
-  network:
-    init_args:
-      window_rule: {events_per_pixel: 0.05}
   loss: {ssim: 0.5, l1: 1, gradient: 3, contrast: 0.4}
   learning_rate: 3.0e-3
 data:
