@@ -19,12 +19,14 @@ class SensorSettings:
     """Ranges that each sensor is drawn from.
 
     Attributes:
-        simulator: esim_py must be installed, and has no mismatch, lag, bursts or dropouts.
+        simulator: esim_py, if installed, takes only the thresholds, refractory time and eps.
         threshold: the step in log brightness for one event.
         imbalance: deviation of the log ratio between the ON and OFF thresholds.
         mismatch: deviation of the log threshold between pixels.
         refractory_us: how long a pixel is blind after an event.
         log_eps: added to brightness in [0, 1] before its log, as a dark current is.
+        highlights: log brightness added at white, where photos compress what a sensor sees.
+            A draw below 0 adds none.
         bandwidth_hz: of a white pixel; a black one has a tenth of it. None for no lag.
         burst_share: sensors whose read-out stamps events only every millisecond or so.
         dropout_share: sensors that lose all events for a moment, several times a second, as one
@@ -37,6 +39,7 @@ class SensorSettings:
     mismatch: Range = (0.0, 0.0)
     refractory_us: Range = (0.0, 1000.0)
     log_eps: Range = (0.001, 0.05)
+    highlights: Range | None = None
     bandwidth_hz: Range | None = None
     burst_share: float = 0.0
     dropout_share: float = 0.0
@@ -55,7 +58,8 @@ class Sensor:
         self._log_eps = log_uniform(rng, settings.log_eps)
         self._bandwidth_hz = settings.bandwidth_hz and log_uniform(rng, settings.bandwidth_hz)
         self._burst_us = rng.integers(200, 1500) if rng.random() < settings.burst_share else 0
-        self._level = np.log(frame + np.float32(self._log_eps))
+        self._highlights = rng.uniform(*settings.highlights) if settings.highlights else 0
+        self._level = self._levels(frame)
 
         on, off = self._on_off
         mismatch = log_uniform(rng, settings.mismatch)
@@ -75,7 +79,7 @@ class Sensor:
         if self._settings.simulator == "esim_py":
             events = self._watch_with_esim_py(frames, times_us)
         else:
-            levels = np.log(frames + np.float32(self._log_eps))
+            levels = self._levels(frames)
             if self._bandwidth_hz:
                 seconds = np.diff(times_us, prepend=self._t_us) / 1e6
                 _lag(levels, frames, self._level, 2 * np.pi * self._bandwidth_hz * seconds)
@@ -87,6 +91,12 @@ class Sensor:
                 np.minimum(events.t + -events.t % self._burst_us, int(times_us[-1]), out=events.t)
         self._frame, self._t_us = frames[-1], times_us[-1]
         return events
+
+    def _levels(self, frames: np.ndarray) -> np.ndarray:
+        levels = np.log(frames + np.float32(self._log_eps))
+        if self._highlights > 0:
+            levels += np.float32(self._highlights) * np.square(np.square(frames))
+        return levels
 
     def _watch_with_esim_py(self, frames: np.ndarray, times_us: np.ndarray) -> Events:
         """esim_py reads only 8-bit files, and takes a new reference at each call."""

@@ -1,4 +1,4 @@
-# The event-driven network, trained on one CPU core.
+# The event-driven network, trained on one CPU core. default_2.yaml and default_3.yaml follow.
 model:
   network:
     class_path: e2vid.models.event_driven.EventDriven
@@ -7,7 +7,7 @@ model:
   loss_every: 4
   optimiser: soap
   learning_rate: 3.0e-3
-  warm_up: 0.04
+  warm_up: 0.02
 data:
   day_photos: ../shared/data/photos/day
   night_photos: ../shared/data/photos/night
@@ -47,7 +47,7 @@ data:
   validation_sequences: 24
   validation_windows: 60
 trainer:
-  max_epochs: 40
+  max_epochs: 50
   gradient_clip_val: 1.0
   logger:
     class_path: CSVLogger
