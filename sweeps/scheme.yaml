@@ -5,4 +5,4 @@ command: ["${env}", "${interpreter}", -m, e2vid, fit, --config, configs/ablation
 parameters:
   model.loss_every: {value: 1}
   model.scheme: {values: [many-to-one, many-to-many]}
-  seed_everything: {values: [0, 1, 2]}
+  seed_everything: {values: [0, 1]}

@@ -4,4 +4,4 @@ metric: {name: val/ssim, goal: maximize}
 command: ["${env}", "${interpreter}", -m, e2vid, fit, --config, configs/ablation.yaml, "${args}"]
 parameters:
   data.take.stop_probability: {values: [0, 0.8]}
-  seed_everything: {values: [0, 1, 2]}
+  seed_everything: {values: [0, 1]}

@@ -10,11 +10,16 @@ data:
   source:
     class_path: Layered
     init_args: {photos: ../shared/data/photos/day, height: 48, width: 256}
+  also_validate:
+    class_path: Middlebury
+    init_args: {folder: ../shared/data/stereo}
   crop: [48, 256]
   batch_size: 2
   batches_per_epoch: 250
 trainer:
   max_epochs: 6
+  check_val_every_n_epoch: 2
+  precision: bf16-mixed  # use 32 on a processor without bfloat16
   gradient_clip_val: 5.0
   logger:
     class_path: CSVLogger

@@ -18,6 +18,9 @@ WIDTH, HEIGHT, DISPARITY = 131, 50, 12
 TINY = [
     "--data.source={class_path: Layered, init_args: {photos: null, height: 32, width: 48,"
     " disparity: [1, 14], scenes: [2, 1, 1]}}",
+    "--data.also_validate=null",
+    "--trainer.precision=32",
+    "--trainer.check_val_every_n_epoch=1",
     "--data.crop=[32,48]", "--data.workers=0", "--data.batch_size=2", "--data.batches_per_epoch=2",
     "--model.network.width=4", "--model.network.blocks=[1,1,1,1]",
     "--model.network.max_disparity=16", "--trainer.max_epochs=1", "--trainer.accelerator=cpu",
