@@ -82,10 +82,13 @@ class Rig:
                 rig = _from_camera_info(*files)
             else:
                 rig = Dsec(*files).rig() if "extrinsics" in files[0] else _from_camchain(*files)
-        except (yaml.YAMLError, LookupError, TypeError, cv2.error) as error:
+        except yaml.YAMLError as error:
+            raise ValueError(f"{named}: {' '.join(str(error).split())}") from error
+        except (LookupError, TypeError, cv2.error) as error:
+            lacking = f"; {error} is missing" if isinstance(error, KeyError) else ""
             raise ValueError(
                 f"{named}: expected a Kalibr camchain, DSEC's cam_to_cam.yaml, or the left and"
-                " the right camera_info of ROS"
+                f" the right camera_info of ROS{lacking}"
             ) from error
         except ValueError as error:
             raise ValueError(f"{named}: {error}") from error

@@ -45,7 +45,7 @@ def adapt(
             write_recording(path, _Part(part, noise.width, noise.height))
         changes = {
             "model.initial_weights": model,
-            "model.learning_rate": 3e-4,
+            "model.learning_rate": 2e-4,
             "model.loss.lpips": 0,  # so that nothing is downloaded
             "data.day_photos": photos and str(photos),
             "data.night_photos": None,
@@ -64,7 +64,8 @@ def adapt(
         }
         recipe = Path(folder, "changes.json")
         recipe.write_text(json.dumps(changes))
-        configs = [f"--config={SHIPPED[model].with_suffix('.yaml')}", f"--config={recipe}"]
+        stages = sorted(SHIPPED[model].parent.glob(f"{model}*.yaml"))
+        configs = [f"--config={file}" for file in (*stages, recipe)]
         before = _scores("validate", [*configs, "--verbose=false"])
         after = _scores("fit", configs)
         shutil.copyfile(next(Path(folder).rglob(MODEL_FILE)), output)

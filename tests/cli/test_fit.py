@@ -14,8 +14,8 @@ RECIPES = [
     ["configs/ablation.yaml"],
     ["configs/paper.yaml", "configs/gpu.yaml"],
     ["configs/quick.yaml"],
-    ["e2vid/models/weights/default.yaml"],
-    ["e2vid/models/weights/paper.yaml"],
+    [f"e2vid/models/weights/default{stage}.yaml" for stage in ("", "_2", "_3")],
+    [f"e2vid/models/weights/paper{stage}.yaml" for stage in ("", "_2")],
 ]
 
 
@@ -26,7 +26,7 @@ def logged(name, folder="runs/quick/version_0"):
 
 @pytest.mark.parametrize("configs", RECIPES, ids=" ".join)
 def test_every_config_trains_and_leaves_files_that_load(fit, configs):
-    assert fit(configs=configs) == 0
+    assert fit("--model.initial_weights=null", configs=configs) == 0
     (folder,) = Path("runs").glob("*/version_0")
     checkpoint, model = folder / "checkpoints" / "last.ckpt", folder / "model.safetensors"
     torch.testing.assert_close(load_model(checkpoint).state_dict(), load_model(model).state_dict())

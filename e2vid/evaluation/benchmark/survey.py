@@ -37,6 +37,7 @@ COMMANDS = {
     "evaluate": "evaluate sim.npz --metrics=mse,ssim --no-grey",
     "stereo": "stereo in.npz in.h5 -o maps --fps=1 --overwrite",
     "fit": _FIT,
+    "export": "export -o out.onnx --overwrite",
 }
 
 
