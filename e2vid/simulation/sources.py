@@ -106,9 +106,9 @@ def sample_recording(seconds: float = 4.0) -> Recording:
     settings = TakeSettings(
         height=480,
         width=640,
-        speed=(90, 90),
+        speed=(60, 60),
         scene=SceneSettings(still_camera_share=0, objects=(0, 0), zoom=(1.3, 1.3)),
-        sensor=SensorSettings(threshold=(0.25, 0.25), mismatch=(0.1, 0.1), log_eps=(0.03, 0.03)),
+        sensor=SensorSettings(threshold=(0.3, 0.3), mismatch=(0.1, 0.1), log_eps=(0.03, 0.03)),
         noise=NoiseSettings(rate_hz=(0.3, 0.3), hot_pixel_share=(1e-4, 1e-4)),
     )
     photo = sample_photo("motorcycle_left.png")
