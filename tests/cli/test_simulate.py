@@ -20,7 +20,8 @@ def assert_events_explain_the_frames(clip):
     for level, t_us in zip(levels, clip["frame_t"], strict=True):
         total, seen = levels[0].copy(), clip["t"] <= t_us
         np.add.at(total, (clip["y"][seen], clip["x"][seen]), 0.5 * clip["p"][seen] - 0.25)
-        assert abs(total - level).max() < 0.25 + 0.1  # the saved frames are rounded
+        # A saved frame is rounded, and may fall between two that the sensor was shown.
+        assert np.percentile(abs(total - level), 99) < 0.25 + 0.03
 
 
 @pytest.mark.parametrize("source", [PHOTO, "folder"])

@@ -11,6 +11,7 @@ import yaml
 
 from e2vid.cli import main
 from e2vid.evaluation.benchmark.streams import moving_edges
+from e2vid.stereo.data.simulated import Layered
 from e2vid.stereo.files import load_stereo
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "stereo"
@@ -131,7 +132,12 @@ def test_one_batch_is_learnt_by_heart():
         )
         == 0
     )
-    assert logged("teacher")["train/disparity"] < 2.2 * 0.125  # every head half a pixel off
+    scene = Layered(None, height=32, width=48, disparity=(1, 14)).samples("train", None)[0]
+    found = load_stereo("runs/teacher/version_0/model.safetensors").disparity(
+        scene.images[None, :, None]
+    )
+    assert scene.disparity.std() > 1
+    assert (found[0] - scene.disparity).abs().mean() < 0.5
 
 
 def test_compare_scores_each_method_on_each_pair(shared_data):
