@@ -5,4 +5,4 @@ model:
   learning_rate: 8.0e-4
 seed_everything: 3
 trainer:
-  max_epochs: 15
+  max_epochs: 12
