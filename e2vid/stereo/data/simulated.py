@@ -19,7 +19,6 @@ PARTS = ("train", "validate", "test")
 _SCENE = SceneSettings(0, 0.05, 0.05, objects=(2, 6), zoom=(0.4, 1.3), gamma=(0.7, 1.5))
 _SENSOR = SensorSettings(threshold=(0.15, 0.4), mismatch=(0.03, 0.2), log_eps=(0.02, 0.02))
 _TRAVEL_PER_FRAME_PX = 1.0
-_MOST_KEPT = 2000
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,7 @@ class Layered(Source):
 
     Attributes:
         photos: a folder of them. Null for a few built-in ones.
-        scenes: how many there are for training, validation and testing. Up to 2,000 of a kind
-            stay in memory once they are made.
+        scenes: how many there are for training, validation and testing.
         disparity: the least and the greatest, in pixels.
         window_travel_px: typical motion in the 50 ms of a window.
         scene, sensor, noise: as for reconstruction. Each camera has its own draw of the last two.
@@ -67,18 +65,11 @@ class _Scenes:
     photos: Sequence[Path]
     part: int
     inputs: Inputs | None
-    kept: dict[int, Sample] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.settings.scenes[self.part]
 
     def __getitem__(self, index: int) -> Sample:
-        sample = self.kept.get(index) or self._simulated(index)
-        if len(self) <= _MOST_KEPT:
-            self.kept[index] = sample
-        return sample
-
-    def _simulated(self, index: int) -> Sample:
         rng, settings = np.random.default_rng([self.part, index]), self.settings
         left = random_scene(rng, self.photos, settings.height, settings.width, settings.scene)
         planes = _planes(rng, len(left.layers), settings)
