@@ -56,7 +56,7 @@ class StereoNetwork(nn.Module):
         self.entry_block = nn.Sequential(_conv3d(width), _relu(), _conv3d(width))
         self.hourglasses = nn.ModuleList(_Hourglass(width) for _ in range(3))
         self.heads = nn.ModuleList(
-            nn.Sequential(_conv3d(width), _relu(), nn.Conv3d(width, 1, 3, padding=1, bias=False))
+            nn.Sequential(_conv3d(width), _relu(), _Conv3d(width, 1, 3, padding=1, bias=False))
             for _ in range(3)
         )
 
@@ -188,6 +188,17 @@ class _Hourglass(nn.Module):
         return self.up(up), down, up
 
 
+class _Conv3d(nn.Conv3d):
+    """For a single pair torch passes over oneDNN, for a fallback that is ten times slower."""
+
+    def forward(self, volume: Tensor) -> Tensor:
+        plain = volume.is_cpu and not (self.training or torch.is_autocast_enabled("cpu"))
+        if not (plain and torch.backends.mkldnn.is_available()):
+            return super().forward(volume)
+        shape = self.padding, self.stride, self.dilation, self.groups
+        return torch.ops.aten.mkldnn_convolution(volume, self.weight, self.bias, *shape)
+
+
 def _layer(
     inputs: int, outputs: int, blocks: int, stride: int = 1, dilation: int = 1
 ) -> nn.Sequential:
@@ -207,7 +218,7 @@ def _conv2d(
 
 
 def _conv3d(inputs: int, outputs: int | None = None, stride: int = 1) -> nn.Module:
-    layer = nn.Conv3d(inputs, outputs or inputs, 3, stride, 1, bias=False)
+    layer = _Conv3d(inputs, outputs or inputs, 3, stride, 1, bias=False)
     return nn.Sequential(layer, nn.BatchNorm3d(outputs or inputs))
 
 

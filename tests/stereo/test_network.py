@@ -25,7 +25,7 @@ def test_it_has_psmnets_parameters(settings, count):
 
 def test_disparity_is_the_soft_argmax_of_trilinear_scores_on_an_odd_sensor():
     network, pair = small().eval(), torch.randn(1, 2, 5, 21, 37)
-    scores = network(pair).scores[-1]
+    scores = network(pair.expand(2, -1, -1, -1, -1)).scores[-1][:1]
     upsampled = F.interpolate(scores[:, None], scale_factor=4, mode="trilinear")[:, 0]
     expected = (upsampled.softmax(1) * torch.arange(16)[:, None, None]).sum(1)
     torch.testing.assert_close(network.disparity(pair), expected[:, -21:, :37])

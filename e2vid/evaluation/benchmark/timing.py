@@ -1,5 +1,6 @@
 """The clocks: ours through `Reconstructor`, and the peer's network alone."""
 
+import logging
 import time
 import warnings
 from collections.abc import Callable, Iterable
@@ -89,6 +90,7 @@ def _firenet_inputs(size: Size) -> tuple[torch.Tensor, ...]:
 @cache
 def _firenet_graph(size: Size) -> bytes:
     """With random weights, since a dense network's time does not depend on them."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(FireNet().eval(), _firenet_inputs(size), verbose=False)
     assert program is not None
