@@ -29,7 +29,7 @@ data:
   validation_sequences: 8
   validation_windows: 20
 trainer:
-  max_epochs: 8
+  max_epochs: 6
   gradient_clip_val: 1.0
   logger:
     class_path: CSVLogger
