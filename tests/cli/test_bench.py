@@ -49,7 +49,7 @@ def test_geometry_measures_a_known_delay(monkeypatch):
     monkeypatch.setattr(behaviour.Reconstructor, "image", eight_ms_late)
     (row,) = behaviour.geometry(SimpleNamespace(models=["grey"]))
     assert row["detected, %"] == 100
-    assert row["lag, ms"] == pytest.approx(8, abs=0.5)
+    assert row["lag, ms"] == pytest.approx(8, abs=0.1)
     assert row["bias, px"] < 0.05
 
 

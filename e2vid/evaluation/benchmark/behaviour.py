@@ -22,6 +22,7 @@ CORNERS, SQUARE_PX = (7, 5), 20
 _SENSOR = SensorSettings(threshold=(0.25, 0.25), mismatch=(0.1, 0.1), log_eps=(0.02, 0.02))
 _NOISE = NoiseSettings(rate_hz=(0.5, 0.5), hot_pixel_share=(5e-4, 5e-4))
 _LAP_S = 4
+_REFINING = cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 1e-3
 
 
 class _Shoot:
@@ -79,8 +80,10 @@ def geometry(bench: Bench) -> Iterator[Row]:
         velocity = truth - shoot.places(corners, shoot.travel - 1e-3)  # pixels a millisecond
         for name, camera in cameras.items():
             camera.push(events)
-            seen, points = cv2.findChessboardCornersSB(camera.image(), CORNERS)
+            seen, points = cv2.findChessboardCornersSB(picture := camera.image(), CORNERS)
             if seen and frame >= warm_up:
+                # Unrefined, the detector is 0.2 px off even on perfect frames.
+                points = cv2.cornerSubPix(picture, points, (5, 5), (-1, -1), _REFINING)
                 offsets = points.reshape(1, -1, 2) - truth[:, None]
                 nearest = offsets[range(len(truth)), np.linalg.norm(offsets, axis=2).argmin(1)]
                 found[name].append(np.stack([nearest, velocity]))
