@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-import torch
-
 from e2vid.evaluation.contact_sheet import ContactSheet
 from e2vid.evaluation.methods import Feeding, Model, load_methods
 from e2vid.evaluation.protocols import FLOWS, METRICS, PROTOCOLS
@@ -12,6 +10,7 @@ from e2vid.evaluation.rows import Row, check_comparable
 from e2vid.evaluation.scoring import Scorer, Tally
 from e2vid.evaluation.sequences import Schedule, find_sources
 from e2vid.events import CountRule
+from e2vid.reconstruction.reconstructor import check_device
 
 
 def evaluate(
@@ -53,8 +52,7 @@ def evaluate(
     for option, count in ("every", every), ("matched_lpips_frames", matched_lpips_frames):
         if count is not None and count < 1:
             raise ValueError(f"{option} must be 1 or more, not {count}")
-    if device.startswith("cuda") and not torch.cuda.is_available():
-        raise ValueError("torch finds no CUDA device here; use the device cpu")
+    check_device(device)
     rules = PROTOCOLS[protocol]
     forced = None if events_per_pixel is None else CountRule(events_per_pixel)
 

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from torch import Tensor
 
+from e2vid.reconstruction.writers.folders import png_bytes
+
 FRAMES_SHOWN = 3
 CELL_WIDTH, MAX_CELL_HEIGHT = 320, 480
 _CAPTION_HEIGHT, _GAP, _CAPTION_LETTERS = 22, 4, 36
@@ -34,7 +36,7 @@ class ContactSheet:
 
     def save(self, path: Path) -> None:
         """As a PNG."""
-        path.write_bytes(cv2.imencode(".png", np.vstack(self._blocks))[1].tobytes())
+        path.write_bytes(png_bytes(np.vstack(self._blocks)))
 
 
 def _column(caption: str, pictures: list[np.ndarray]) -> np.ndarray:

@@ -16,6 +16,7 @@ from e2vid.models.network import Network
 from e2vid.models.peers import NAMED, Peer
 from e2vid.models.peers.baselines import Grey
 from e2vid.reconstruction.reconstructor import Reconstructor
+from e2vid.recordings.pictures import decode_picture
 from e2vid.sparse.window import Window
 
 Model = str | Path | Network
@@ -170,8 +171,7 @@ class FrameFolder(Run):
 
     def picture(self, t_us: int) -> np.ndarray:
         file = self._files[int(self._nearest(t_us))]
-        data = np.fromfile(file, np.uint8)
-        image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH) if len(data) else None
+        image = decode_picture(file, cv2.IMREAD_ANYDEPTH)
         if image is None or image.dtype not in (np.uint8, np.uint16):
             raise ValueError(f"{file}: is no picture of 8 or 16 bits")
         if image.shape != self._size_hw:

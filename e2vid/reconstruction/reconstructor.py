@@ -13,6 +13,11 @@ from e2vid.reconstruction.packets import packet_columns
 from e2vid.sparse.window import Window
 
 
+def check_device(device: str) -> None:
+    if device.startswith("cuda") and not torch.cuda.is_available():
+        raise ValueError("torch finds no CUDA device here; use the device cpu")
+
+
 class Reconstructor:
     """Turns one camera's stream into pictures.
 
@@ -40,8 +45,7 @@ class Reconstructor:
             if window_rule is not None:
                 raise ValueError("give events_per_pixel or window_rule, not both")
             window_rule = CountRule(events_per_pixel)
-        if device.startswith("cuda") and not torch.cuda.is_available():
-            raise ValueError("torch finds no CUDA device here; use the device cpu")
+        check_device(device)
         self.width, self.height, self.device = int(width), int(height), device
         self.network = (model if isinstance(model, Network) else load_model(model)).to(device)
         self.window_rule = window_rule or self.network.window_rule

@@ -10,6 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from e2vid.recordings.pictures import decode_picture
+
 SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 # These install with scikit-image. No shipped model is trained on them.
 SAMPLE_NAMES = (
@@ -45,8 +47,7 @@ def split_photos(paths: Sequence[Path], option: str) -> tuple[list[Path], list[P
 @lru_cache(maxsize=512)
 def read_photo(path: Path) -> np.ndarray:
     """(H, W) uint8 grey, shrunk to at most `MAX_SIDE`."""
-    encoded = np.fromfile(path, np.uint8)
-    photo = cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE) if len(encoded) else None
+    photo = decode_picture(path)
     if photo is None:
         raise ValueError(f"{path}: not a picture that can be read")
     return resized(photo, min(1, MAX_SIDE / max(photo.shape)))

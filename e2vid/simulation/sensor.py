@@ -12,6 +12,7 @@ from e2vid.compiled import kernel
 from e2vid.events import Events
 from e2vid.simulation.chance import Range, log_uniform
 from e2vid.simulation.esim import MIN_THRESHOLD, Esim
+from e2vid.simulation.scenes import in_bytes
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class Sensor:
         with TemporaryDirectory() as folder:
             paths = [str(Path(folder, f"{index}.bmp")) for index in range(len(stills))]
             for path, still in zip(paths, stills, strict=True):
-                cv2.imwrite(path, np.rint(255 * still).astype(np.uint8))
+                cv2.imwrite(path, in_bytes(still))
             x, y, t, p = simulator.generateFromStampedImageSequence(paths, seconds).T
         t_us = np.clip(self._t_us + (t - 1) * 1e6, self._t_us + 1, times_us[-1])
         return Events.checked(x, y, t_us, p, *self._frame.shape[::-1])

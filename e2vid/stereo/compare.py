@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import torch
 
-from e2vid.events import CountRule, DurationRule
+from e2vid.events import DurationRule
 from e2vid.models.files import load_model
 from e2vid.models.peers import Peer
 from e2vid.reconstruction.reconstructor import Reconstructor
@@ -70,7 +70,7 @@ def _sgbm_methods(source: str) -> dict[str, Method]:
     if source == "images":
         return {"SGBM on the images": lambda pair: sgbm(*map(in_bytes, pair.images))}
     network = load_model(source)
-    peer_rules = {", 50 ms": DurationRule(WINDOW_US), ", 0.35 events/px": CountRule(0.35)}
+    peer_rules = {", 50 ms": DurationRule(WINDOW_US), ", 0.35 events/px": network.window_rule}
 
     def on(rule: Any) -> Method:
         def method(pair: Pair) -> np.ndarray:

@@ -4,7 +4,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import cv2
 import torch
 import yaml
 from lightning import Callback, LightningModule, Trainer
@@ -14,6 +13,7 @@ from torch import Tensor
 
 from e2vid.models.files import write_stored
 from e2vid.reconstruction.output import Output
+from e2vid.reconstruction.writers.folders import png_bytes
 
 MODEL_FILE = "model.safetensors"
 
@@ -55,7 +55,7 @@ class Samples(Callback):
         sheets = (255 * torch.cat(columns, 2)).round().byte().cpu().numpy()
         folder.mkdir(parents=True, exist_ok=True)
         picture = folder / f"step_{trainer.global_step:07d}.png"
-        cv2.imencode(".png", sheets[-1])[1].tofile(picture)
+        picture.write_bytes(png_bytes(sheets[-1]))
         for logger in _wandb_loggers(trainer):
             video = picture.with_suffix(".mp4")
             Output(video, overwrite=True).write(enumerate(sheets), playback_fps=5)

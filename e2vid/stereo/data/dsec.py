@@ -10,6 +10,7 @@ import yaml
 from torch.utils.data import ConcatDataset, Dataset
 
 from e2vid.recordings import open_recording
+from e2vid.recordings.pictures import decode_picture
 from e2vid.stereo.calibration import Dsec as Calibration
 from e2vid.stereo.calibration import spreading
 from e2vid.stereo.data.samples import ALIGNED, Sample, Source
@@ -100,7 +101,7 @@ def _listed(pictures: Path, stamps: Path) -> tuple[list[Path], np.ndarray]:
 
 
 def _read(path: Path, flags: int) -> np.ndarray:
-    picture = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    picture = decode_picture(path, flags)
     if picture is None:
         raise ValueError(f"{path}: not a picture that can be read")
     return picture
