@@ -115,8 +115,8 @@ class Aedat4Reader(Reader):
             raise ValueError(f"the packet at byte {position} {error}") from None
 
     def _batches(self) -> Iterator[Batch]:
-        for packets in joined(table.array(0, "V16") for table in self._packets("EVTS")):
-            events = packets.view(_EVENT)
+        packets = (table.array(0, "V16").view(np.uint8).data for table in self._packets("EVTS"))
+        for events in joined(packets, _EVENT):
             yield Batch(
                 events["x"].copy(), events["y"].copy(), events["t"].copy(), events["p"].copy()
             )

@@ -1,7 +1,9 @@
 """Events stored as named arrays, which is what NumPy files and HDF5 have in common."""
 
+from bisect import bisect
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,6 +52,10 @@ def stated_size(values: Arrays) -> tuple[int, int] | None:
         height, width = numbers("sensor_resolution")
         return width, height
     return None
+
+
+def _is_lost(array: Any, row: int) -> bool:
+    return not len(array[row : row + 1])
 
 
 class ArrayReader(Reader):
@@ -101,6 +107,8 @@ class ArrayReader(Reader):
             yield (parts := self._rows(arrays, start, start + step))
             if (whole := len(parts[0])) < min(step, count - start):
                 lost = count - start - whole
+                if lost == count:
+                    raise ValueError("cut off before its first whole event")
                 self._notice(f"cut off in mid-write; the last {lost} events were lost")
                 return
 
@@ -136,8 +144,11 @@ class ArrayReader(Reader):
 
     def _frame_times_us(self) -> np.ndarray:
         with self._arrays() as arrays:
-            for _, times, unit in self._frame_arrays(arrays):
-                return columns.whole_microseconds(times[()], unit, "frames") + self._offset_us
+            for images, times, unit in self._frame_arrays(arrays):
+                count = images.shape[0]
+                if self._is_salvaged:  # it may hold fewer pictures than it lists
+                    count = bisect(range(count), False, key=partial(_is_lost, images))
+                return columns.whole_microseconds(times[:count], unit, "frames") + self._offset_us
         return np.empty(0, np.int64)
 
     def _frames(self) -> Iterator[Frame]:

@@ -23,6 +23,7 @@ _UNITS = {
     "ns": r"ns|nsecs?|nanoseconds?",
 }
 _EPOCH_S = (6e8, 4.2e9)  # 1989 to 2103
+_QUIET_GAP_US = 20  # between events; a thousandth of it is the gap of a fast HD stream
 
 
 def _words(name: str) -> str:
@@ -101,51 +102,62 @@ def first_stamps(runs: Iterable[np.ndarray]) -> np.ndarray:
     return sample
 
 
-def guess_unit(t: np.ndarray, whole_numbers_are_us: bool = False) -> str:
-    """The unit of the stamps `t`: the one that gives a date, or else a camera's event rate."""
+def guess_unit(t: np.ndarray, whole_numbers_are_us: bool = False) -> tuple[str, str | None]:
+    """The unit of the stamps `t`: the one that gives a date, or else a camera's event rate.
+
+    With it comes the doubt, if another unit is possible. If that is as likely, this raises.
+    """
     if not len(t):
-        return "us"
+        return "us", None
     middle = float(np.median(t))
     for unit in ("ns", "us"):
-        if _EPOCH_S[0] < middle * NANOSECONDS[unit] / 1e9 < _EPOCH_S[1]:
-            return unit
+        if _is_date(middle, unit):
+            return unit, None
     stamps = np.unique(t)
     # The middle half, so that one wild stamp does not decide.
     low, high = np.percentile(t, (25, 75))
     gap = 2 * (high - low) / len(t)
-    if t.dtype.kind == "f" and ((stamps % 1).any() or len(stamps) < ENOUGH_TO_JUDGE):
+    few = len(stamps) < ENOUGH_TO_JUDGE
+
+    def doubt(*units: str) -> str:
+        rates = (1e9 / NANOSECONDS[unit] / max(gap, 1e-9) for unit in units)
+        readings = (f"{u} ({r:,.0f} events a second)" for u, r in zip(units, rates, strict=True))
+        return f"time stamps such as {stamps[len(stamps) // 2]} may be in {' or '.join(readings)}"
+
+    def refusal(*units: str) -> ValueError:
+        return ValueError(f"{doubt(*units)}; pass --time-unit")
+
+    if t.dtype.kind == "f" and ((stamps % 1).any() or few):
         if len(t) >= 1000 and gap >= 0.05:
-            raise _ambiguous(stamps, gap, "s", "us")
-        if len(t) >= 5000 and gap >= 2e-4 and _on_grid(stamps * 1e6):
-            raise _ambiguous(stamps, gap, "s", "ms")
-        return "s"
-    if whole_numbers_are_us or len(stamps) < ENOUGH_TO_JUDGE:
-        return "us"
-    if _EPOCH_S[0] < middle / 1e3 < _EPOCH_S[1] and gap < 1:
-        raise _ambiguous(stamps, gap, "us", "ms")
-    if _on_grid(stamps):  # a microsecond clock written in nanoseconds, or a simulator's steps
+            raise refusal("s", "us")
+        if gap < _QUIET_GAP_US / 1e6 or not _on_grid(stamps * 1e6):
+            return "s", None
+        if len(t) >= 5000 and gap >= 2e-4:
+            raise refusal("s", "ms")
+        return "s", None if _is_date(middle, "s") else doubt("s", "ms")
+    if whole_numbers_are_us:
+        return "us", None
+    if not few and _is_date(middle, "ms") and gap < 1:
+        raise refusal("us", "ms")
+    if not few and _on_grid(stamps):  # a microsecond clock in nanoseconds, or a simulator's steps
         if gap >= 100 and len(np.unique(np.rint(np.diff(stamps) / 1000))) > 2:
-            return "ns"
+            return "ns", doubt("us", "ns")
         if 10 <= gap < 900:
-            raise _ambiguous(stamps, gap, "us", "ns")
-    elif (len(t) >= 5000 and gap >= 500) or (len(t) >= 1000 and gap >= 20_000):
-        raise _ambiguous(stamps, gap, "us", "ns")
-    return "us"
+            raise refusal("us", "ns")
+    elif not few and ((len(t) >= 5000 and gap >= 500) or (len(t) >= 1000 and gap >= 20_000)):
+        raise refusal("us", "ns")
+    if gap >= _QUIET_GAP_US:
+        return "us", doubt("us", "ns")
+    return "us", doubt("us", "ms") if 0 < gap < _QUIET_GAP_US / 1000 else None
+
+
+def _is_date(stamp: float, unit: str) -> bool:
+    return _EPOCH_S[0] < stamp * NANOSECONDS[unit] / 1e9 < _EPOCH_S[1]
 
 
 def _on_grid(stamps: np.ndarray) -> bool:
     """Whether all are multiples of 1000, but for the last digit's rounding."""
     return bool(((stamps.astype(np.float64) + 2) % 1000 <= 4).all())
-
-
-def _ambiguous(stamps: np.ndarray, gap: float, *units: str) -> ValueError:
-    readings = " or ".join(
-        f"{unit} ({1e9 / NANOSECONDS[unit] / max(gap, 1e-9):,.0f} events a second)"
-        for unit in units
-    )
-    return ValueError(
-        f"time stamps such as {stamps[len(stamps) // 2]} may be in {readings}; pass --time-unit"
-    )
 
 
 def to_microseconds(t: np.ndarray, unit: str) -> np.ndarray:

@@ -27,16 +27,16 @@ class EcfDataset:
     def __getitem__(self, rows: slice) -> np.ndarray:
         start, stop, _ = rows.indices(self.shape[0])
         step = self._dataset.chunks[0]
-        first = start - start % step
+        first = start - start % step if start < stop else start
         events = np.empty(stop - first, _EVENT)
         for offset in range(first, stop, step):
             skipped_filters, data = self._dataset.id.read_direct_chunk((offset,))
             room = events[offset - first : offset - first + step]
             try:
-                chunk = (
-                    np.frombuffer(data, self._dataset.dtype) if skipped_filters else decode(data)
-                )
-                room[:] = chunk[: len(room)].reshape(room.shape)
+                if skipped_filters:
+                    room[:] = np.frombuffer(data, self._dataset.dtype, len(room))
+                else:  # as bytes, since NumPy copies records a field at a time
+                    room.view(np.uint8)[:] = decode(data).view(np.uint8)[: room.nbytes]
             except (ValueError, IndexError):
                 raise ValueError(f"event {offset}: its compressed chunk is damaged") from None
         return events[start - first :]
@@ -94,7 +94,7 @@ def _runs(
         covered = np.cumsum(lengths[runs])
         if reach >= len(rest) or covered[-1] >= count:
             break
-        reach *= 4
+        reach = reach * count // max(1, int(covered[-1])) + reach // 2
     last = np.searchsorted(covered, count)
     end = runs[last] + 1 + extra * (not is_run[runs[last] + 1])
     if end > len(rest) or covered[last] != count:

@@ -3,6 +3,8 @@
 They are NumPy, not numba, so that opening a file loads no compiler.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from e2vid.events import MAX_STEP_BACK_US, Events
@@ -13,13 +15,17 @@ ADDR_Y, ADDR_X, VECT_BASE_X, VECT_12, VECT_8, TIME_LOW = 0x0, 0x2, 0x3, 0x4, 0x5
 TIME_HIGH, EXT_TRIGGER = 0x8, 0xA
 
 _LONGEST_GAP_AT_WRAP_US = 300 * 10**6
+# A camera sends EVT 3's time even when no event happens, so only lost data leaves a gap.
+_LONGEST_EVT3_GAP_US = 10**6
 
 
 class WrappingClock:
     """Undoes the overflow of a counter of microseconds. Other steps back are left to be seen."""
 
-    def __init__(self, bits: int) -> None:
+    def __init__(self, bits: int, longest_gap_us: int = _LONGEST_GAP_AT_WRAP_US) -> None:
         self._period = 1 << bits
+        self._longest_gap_us = min(self._period // 2, longest_gap_us)
+        self.gap_us = 0  # the longest silence across a wrap so far
         self._last: int | None = None
         self._offset = 0
 
@@ -30,7 +36,9 @@ class WrappingClock:
         steps = np.diff(t, prepend=t[0] if self._last is None else self._last)
         self._last = int(t[-1])
         t += self._offset
-        wrapped = steps < min(self._period // 2, _LONGEST_GAP_AT_WRAP_US) - self._period
+        wrapped = steps < self._longest_gap_us - self._period
+        if wrapped.any():
+            self.gap_us = max(self.gap_us, self._period + int(steps[wrapped].max()))
         if wrapped.any() or self._offset:
             late = steps > self._period - MAX_STEP_BACK_US  # a stamp from just before the wrap
             if wrapped.any() or late.any():
@@ -104,8 +112,11 @@ class Evt2Decoder(_TimedDecoder):
 
 
 class Evt3Decoder(_TimedDecoder):
-    def __init__(self) -> None:
-        self._clock = WrappingClock(24)
+    """Without `on_gap`, a long gap across the clock's wrap is left as a step back: a reset."""
+
+    def __init__(self, on_gap: Callable[[str], None] | None = None) -> None:
+        self._on_gap = on_gap
+        self._clock = WrappingClock(24) if on_gap else WrappingClock(24, _LONGEST_EVT3_GAP_US)
         self._high = _Register(0, np.int64)
         self._time = _Register(0, np.int64)
         self._row = _Register(0, np.uint16)
@@ -118,6 +129,11 @@ class Evt3Decoder(_TimedDecoder):
             return Batch(*Events.empty().columns)
         kinds = (words >> 12).astype(np.uint8)
         times, time_index = self._times(words, kinds)
+        if self._on_gap and self._clock.gap_us > _LONGEST_EVT3_GAP_US:
+            self._on_gap(
+                f"the camera's clock was reset, or {self._clock.gap_us / 1e6:.1f} s of packets were"
+                " lost where it wraps; the times after that assume the latter"
+            )
         is_row = kinds == ADDR_Y
         rows = self._row.history(words.compress(is_row) & 0x7FF)
 

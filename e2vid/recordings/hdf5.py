@@ -3,7 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import h5py
@@ -12,6 +12,7 @@ import numpy as np
 from e2vid.events import Clock, Events
 from e2vid.recordings import columns
 from e2vid.recordings.arrays import ArrayReader, Arrays, event_keys, stated_size
+from e2vid.recordings.cut_hdf5 import FirstRows, Padded, whole_rows
 from e2vid.recordings.recording import Frame, pack_triggers
 
 _ECF_FILTER = 36559
@@ -20,12 +21,20 @@ _DEEPEST_GROUP = 4
 _MOST_MEMBERS = 256  # a larger group holds frames, one dataset each
 
 
+def _names(group: h5py.Group) -> list[str]:
+    """In a cut file, as many as can still be listed."""
+    names: list[bytes] = []
+    with suppress(RuntimeError):
+        group.id.links.iterate(names.append)
+    return [name.decode() for name in names]
+
+
 def _members(group: h5py.Group, kind: type) -> dict[str, Any]:
-    if len(group) > _MOST_MEMBERS:
+    if len(names := _names(group)) > _MOST_MEMBERS:
         return {}
     return {
         name: member
-        for name in group
+        for name in names
         if isinstance(member := group.get(name), kind) and getattr(member, "shape", ()) is not None
     }
 
@@ -36,7 +45,7 @@ def _groups(group: h5py.Group, depth: int = _DEEPEST_GROUP) -> Iterator[h5py.Gro
         yield from _groups(child, depth - 1)
 
 
-def _readable(dataset: h5py.Dataset) -> Any:
+def _with_filters(dataset: h5py.Dataset) -> Any:
     """The dataset, with what decompresses it loaded."""
     layout = dataset.id.get_create_plist()
     for index in range(layout.get_nfilters()):
@@ -59,17 +68,43 @@ def _readable(dataset: h5py.Dataset) -> Any:
 class Hdf5Reader(ArrayReader):
     format = "HDF5"
 
-    def _file(self) -> h5py.File:
-        try:
-            return h5py.File(self.path, "r", locking=False, rdcc_nbytes=_CACHE_BYTES)
-        except OSError as error:
-            if cut := re.search(r"truncated file: eof = (\d+).* stored_eof = (\d+)", str(error)):
-                raise ValueError(
-                    f"cut off after {cut[1]} of {cut[2]} bytes, and HDF5 opens only whole files"
-                ) from None
-            raise
+    _claimed_bytes = 0  # of a file that is not whole
+
+    @contextmanager
+    def _file(self) -> Iterator[h5py.File]:
+        with ExitStack() as closing:
+            source: Any = self.path
+            if self._claimed_bytes:
+                source = closing.enter_context(Padded(self.path, self._claimed_bytes))
+            with h5py.File(source, "r", locking=False, rdcc_nbytes=_CACHE_BYTES) as file:
+                yield file
 
     def _open(self) -> tuple[int, int] | None:
+        try:
+            return self._open_layout()
+        except OSError as error:
+            size = self.path.stat().st_size
+            if cut := re.search(r"truncated file.* stored_eof = (\d+)", str(error)):
+                self._claimed_bytes, loss = int(cut[1]), f"after byte {size} of {cut[1]}"
+            elif "already open for write" in str(error):
+                self._claimed_bytes, loss = size, "after its last flush"
+            else:
+                raise
+        with self._salvaging(loss):
+            return self._open_layout()
+
+    def _readable(self, datasets: dict[str, h5py.Dataset]) -> dict[str, Any]:
+        """Of a cut file, those of which something is left."""
+        if not self._claimed_bytes:
+            return {name: _with_filters(dataset) for name, dataset in datasets.items()}
+        size = self.path.stat().st_size
+        return {
+            name: FirstRows(_with_filters(dataset), rows)
+            for name, dataset in datasets.items()
+            if (rows := whole_rows(dataset, size))
+        }
+
+    def _open_layout(self) -> tuple[int, int] | None:
         with self._file() as file:
             groups = list(_groups(file))
             cameras = {
@@ -105,10 +140,12 @@ class Hdf5Reader(ArrayReader):
             events = _members(file[self._group], h5py.Dataset)
             around = _members(file[self._root], h5py.Dataset)
             datasets = {name: d for name, d in around.items() if not columns.column_role(name)}
-            yield {name: _readable(dataset) for name, dataset in (datasets | events).items()}
+            yield self._readable(datasets | events)
 
     def during(self, start_us: int, end_us: int) -> Events:
         """Found by bisection, without reading what comes before."""
+        if self._claimed_bytes:
+            return super().during(start_us, end_us)
         with self._naming_the_file(), self._arrays() as arrays:
 
             def time_us(row: int) -> int:
@@ -127,9 +164,21 @@ class Hdf5Reader(ArrayReader):
         group = file[self._root].get("images")
         if not isinstance(group, h5py.Group):
             return []
-        stamps = np.array([group[name].attrs["timestamp"] for name in group])
+        names = self._whole_members(group)
+        stamps = np.array([group[name].attrs["timestamp"] for name in names])
         times_us = columns.whole_microseconds(stamps, self._unit, "frames") + self._offset_us
-        return sorted(zip(times_us, (f"{group.name}/{name}" for name in group), strict=True))
+        return sorted(zip(times_us, (f"{group.name}/{name}" for name in names), strict=True))
+
+    def _whole_members(self, group: h5py.Group) -> list[str]:
+        if not self._claimed_bytes:
+            return list(group)
+        size = self.path.stat().st_size
+        return [
+            name
+            for name in _names(group)
+            if (dataset := group.get(name)) is not None
+            and whole_rows(dataset, size) == len(dataset)
+        ]
 
     def _frame_times_us(self) -> np.ndarray:
         with self._file() as file:
@@ -140,14 +189,15 @@ class Hdf5Reader(ArrayReader):
         with self._file() as file:
             stamped = self._stamped_images(file)
             for t_us, name in stamped:
-                yield Frame(t_us, _readable(file[name])[()])
+                yield Frame(t_us, _with_filters(file[name])[()])
         if not stamped:
             yield from super()._frames()
 
     def _read_triggers(self) -> np.ndarray:
         with self._file() as file:
-            if "EXT_TRIGGER/events" in file:
-                edges = file["EXT_TRIGGER/events"][()]
+            group = _members(file, h5py.Group).get("EXT_TRIGGER")
+            if group and "events" in (found := self._readable(_members(group, h5py.Dataset))):
+                edges = found["events"][:]
                 return pack_triggers(edges["t"], edges["id"], edges["p"] > 0)
         return super()._read_triggers()
 

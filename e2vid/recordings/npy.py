@@ -2,15 +2,15 @@
 
 import json
 import math
-import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy_format
 
+from e2vid.recordings.archives import Archive
 from e2vid.recordings.arrays import ArrayReader, Arrays, stated_size
 
 MAX_READ_BYTES = 1 << 30
@@ -58,6 +58,12 @@ class StoredArray:
         return np.frombuffer(data, self.dtype, len(data) // size).copy()
 
 
+def _holds_a_value(open_file: Callable[[], IO[bytes]]) -> bool:
+    with ExitStack() as closing, suppress(ValueError):
+        return StoredArray(open_file, closing)[:1].size > 0
+    return False
+
+
 class NumpyReader(ArrayReader):
     format = "NumPy"
 
@@ -67,16 +73,21 @@ class NumpyReader(ArrayReader):
         with ExitStack() as closing:
             if self.path.is_dir():
                 openers = {file.stem: partial(file.open, "rb") for file in self.path.glob("*.npy")}
-            elif self.path.suffix.lower() == ".npy":
+            elif not self._archive:
                 openers = {"events": partial(self.path.open, "rb")}
             else:
-                archive = closing.enter_context(zipfile.ZipFile(self.path))
+                archive = closing.enter_context(self._archive.open())
                 names = [name for name in archive.namelist() if name.endswith(".npy")]
+                if self._archive.cut and not _holds_a_value(partial(archive.open, names[-1])):
+                    names.pop()
                 openers = {name[:-4]: partial(archive.open, name) for name in names}
             yield {key: StoredArray(opener, closing) for key, opener in sorted(openers.items())}
 
     def _open(self) -> tuple[int, int] | None:
-        size = super()._open()
+        is_zip = self.path.is_file() and self.path.suffix.lower() != ".npy"
+        self._archive = Archive(self.path) if is_zip else None
+        with self._salvaging(self._archive and self._archive.cut):
+            size = super()._open()
         metadata = self.path / "metadata.json"
         if metadata.is_file():
             return stated_size(json.loads(metadata.read_bytes())) or size

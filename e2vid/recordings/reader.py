@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -56,6 +55,7 @@ class Reader(Recording):
     format: str
     cameras: Sequence[str] = ()
     camera: str | None = None
+    _is_salvaged = False
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path
@@ -184,6 +184,19 @@ class Reader(Recording):
             self.notices.append(message)
             logger.warning("%s: %s", self.path, message)
 
+    @contextmanager
+    def _salvaging(self, place: str | None) -> Iterator[None]:
+        """Around the opening of a container that was cut off at this place, if at any."""
+        self._is_salvaged = bool(place)
+        try:
+            yield
+        except Exception as error:
+            if not place or "; pass --" in str(error):
+                raise
+            raise ValueError(f"cut off {place}, and no whole event lies before that") from error
+        if place:
+            self._notice(f"cut off in mid-write; all that was stored {place} was lost")
+
     def _choose_camera(self, names: Sequence[str]) -> str:
         """The only camera, or the one whose name is, or else contains, the user's choice."""
         self.cameras = names
@@ -204,9 +217,9 @@ class Reader(Recording):
         if unit := self.options.time_unit or named_unit(name):
             return unit
         sample = first_stamps(stamps)
-        unit = guess_unit(sample, whole_numbers_are_us)
-        if unit == "ns" and sample[0] < 1e17:  # a date leaves no doubt
-            self._notice("reading the time stamps as nanoseconds (--time-unit sets the unit)")
+        unit, doubt = guess_unit(sample, whole_numbers_are_us)
+        if doubt:
+            self._notice(f"{doubt}; reading them in {unit} (--time-unit sets the unit)")
         return unit
 
     def _written_part(self) -> WrittenPart:
@@ -235,9 +248,7 @@ class Reader(Recording):
             raise
         except Exception as error:  # each library has its own exceptions for a damaged file
             reason = " ".join(str(error).split()) or type(error).__name__
-            if isinstance(error, BadZipFile):
-                reason = f"is no whole zip archive; was it cut off? ({reason})"
-            elif not isinstance(error, ValueError):
+            if not isinstance(error, ValueError):
                 reason = f"damaged, cut off or of another format ({reason})"
             raise RecordingError(f"{self.path}: {reason}") from error
 
@@ -262,17 +273,17 @@ class InterleavedReader(Reader):
         return self.triggers()
 
 
-def joined(packets: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """Small packets joined into runs that are worth a round of NumPy calls."""
-    waiting, count = [], 0
+def joined(packets: Iterable[bytes | memoryview], dtype: np.dtype) -> Iterator[np.ndarray]:
+    """Small packets of records, joined into runs that are worth a round of NumPy calls."""
+    waiting, size = [], 0
     for packet in packets:
         waiting.append(packet)
-        count += len(packet)
-        if count >= CHUNK_EVENTS // 2:
-            yield np.concatenate(waiting) if len(waiting) > 1 else packet
-            waiting, count = [], 0
-    if waiting:
-        yield np.concatenate(waiting)
+        size += len(packet)
+        if size >= CHUNK_EVENTS * dtype.itemsize:
+            yield np.frombuffer(b"".join(waiting), dtype)
+            waiting, size = [], 0
+    if size:
+        yield np.frombuffer(b"".join(waiting), dtype)
 
 
 def _grey(image: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ class BagReader(InterleavedReader):
         messages = self._messages(self._topic)
         if self._encoding is None:
             return ros_messages.event_arrays(messages, self._cdr)
-        return ros_messages.event_packets(messages, self._encoding)
+        return ros_messages.event_packets(messages, self._encoding, self._notice)
 
     def _frames(self) -> Iterator[Frame]:
         if self._image_topic:

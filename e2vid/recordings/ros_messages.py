@@ -1,7 +1,7 @@
 """The ROS messages that event cameras publish, unpacked without a Python object for each event."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from e2vid.recordings.reader import Batch, joined
 from e2vid.recordings.recording import Frame
 
 _NUMBERS = {kind: struct.Struct(f"<{kind}") for kind in "BIQ"}
+_STAMP = struct.Struct("<III")  # seconds, nanoseconds, and the length of the frame's name
+_SIZE = struct.Struct("<II")
 _ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("p", "u1")])
 # In CDR, alignment puts each x and y just after the previous polarity.
 _CDR_EVENT = np.dtype(
@@ -34,11 +36,12 @@ class Message:
         if cdr and data[:2] != b"\0\1":
             raise ValueError("a message is not little-endian CDR")
         self._data = memoryview(data)[4:]  # past CDR's marker, or ROS 1's sequence number
-        self._at = 0
         self.cdr = cdr
-        self.t_us = self.number("I") * 10**6 + (self.number("I") + 500) // 1000
-        self.block()  # the frame's name
-        self.height, self.width = self.number("I"), self.number("I")
+        seconds, nanoseconds, name_length = _STAMP.unpack_from(self._data)
+        self.t_us = seconds * 10**6 + (nanoseconds + 500) // 1000
+        start = _STAMP.size + name_length + (-name_length % 4 if cdr else 0)
+        self.height, self.width = _SIZE.unpack_from(self._data, start)
+        self._at = start + _SIZE.size
 
     def number(self, kind: str) -> int:
         layout = _NUMBERS[kind]
@@ -53,51 +56,52 @@ class Message:
             raise ValueError(f"the message of {self.t_us / 1e6:.6f} s is shorter than it claims")
         return self._data[self._at - size : self._at]
 
-    def text(self) -> str:
-        return bytes(self.block()).rstrip(b"\0").decode(errors="replace")
+
+def _text(block: memoryview) -> str:
+    return bytes(block).rstrip(b"\0").decode(errors="replace")
 
 
 def event_arrays(messages: Iterable[Message], cdr: bool) -> Iterator[Batch]:
     """dvs_msgs/EventArray, and its copies in other drivers."""
     dtype = _CDR_EVENT if cdr else _ROS1_EVENT
 
-    def records(message: Message) -> np.ndarray:
+    def records(message: Message) -> bytes | memoryview:
         count = message.number("I")
         if cdr and count:
             block = message.block(16 * count - 3)
-            data = b"".join((block[:4], b"\0\0", block[4:], b"\0"))
-            return np.frombuffer(data, "V16")
-        return np.frombuffer(message.block(dtype.itemsize * count), f"V{dtype.itemsize}")
+            return b"".join((block[:4], b"\0\0", block[4:], b"\0"))
+        return message.block(dtype.itemsize * count)
 
-    for run in joined(map(records, messages)):
-        events = run.view(dtype)
+    for events in joined(map(records, messages), dtype):
         t = events["s"] * np.int64(10**6) + (events["ns"] + 500) // 1000
         yield Batch(events["x"].copy(), events["y"].copy(), t, events["p"].copy())
 
 
 class _Packet(NamedTuple):
     time_base: int
-    encoding: str
+    encoding: memoryview
     payload: memoryview
 
 
 def _packet(message: Message) -> _Packet:
-    _, time_base, encoding = message.number("Q"), message.number("Q"), message.text()
+    _, time_base, encoding = message.number("Q"), message.number("Q"), message.block()
     if message.number("B"):
         raise ValueError("big-endian event packets are not read")
     return _Packet(time_base, encoding, message.block())
 
 
 def packet_encoding(message: Message) -> str:
-    return _packet(message).encoding
+    return _text(_packet(message).encoding)
 
 
-def event_packets(messages: Iterable[Message], encoding: str) -> Iterator[Batch]:
+def event_packets(
+    messages: Iterable[Message], encoding: str, on_gap: Callable[[str], None]
+) -> Iterator[Batch]:
     """event_camera_msgs/EventPacket."""
     packets = map(_packet, messages)
     if encoding == "evt3":
-        words = joined(np.frombuffer(packet.payload, "<u2") for packet in packets)
-        return map(evt.Evt3Decoder().decode, words)
+        words = joined((packet.payload for packet in packets), np.dtype("<u2"))
+        return map(evt.Evt3Decoder(on_gap).decode, words)
     if encoding not in _SELF_CONTAINED:
         known = ", ".join(["evt3", *_SELF_CONTAINED])
         raise ValueError(f"event packets are encoded as {encoding}, which is none of {known}")
@@ -129,7 +133,11 @@ _SELF_CONTAINED = {"libcaer": _libcaer, "libcaer_cmp": _libcaer_cmp, "mono": _mo
 
 def image(message: Message) -> Frame:
     """sensor_msgs/Image, as grey or BGR."""
-    encoding, big_endian, step = message.text().lower(), message.number("B"), message.number("I")
+    encoding, big_endian, step = (
+        _text(message.block()).lower(),
+        message.number("B"),
+        message.number("I"),
+    )
     channels = next((n for name, n in _CHANNELS.items() if encoding.startswith(name)), None)
     if channels is None:
         raise ValueError(f"frames are encoded as {encoding}; grey, Bayer and RGB are read")

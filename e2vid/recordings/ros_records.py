@@ -8,6 +8,7 @@ import sqlite3
 import struct
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -94,6 +95,7 @@ def _records_left(file: BinaryIO) -> bool:
     return more
 
 
+@lru_cache(maxsize=256)
 def _fields(header: bytes) -> dict[bytes, bytes]:
     fields, end = {}, 0
     while end < len(header):
@@ -117,7 +119,9 @@ def _bag(file: BinaryIO, connections: Connections, topic: str | None = None) -> 
 
 def _bag_record(file: BinaryIO, connections: Connections, topic: str | None) -> Iterator[Stored]:
     """The messages in the next record that are of `topic`, or of any."""
-    header = _fields(_sized(file))
+    stored = _sized(file)
+    # Without its time, which comes last, a message's header is one that was parsed before.
+    header = _fields(stored[:-8] if stored[-13:-8] == b"time=" else stored)
     if b"op" not in header:
         raise EOFError
     if header[b"op"] == _BAG_MESSAGE and topic in (None, connections[header[b"conn"]][0]):

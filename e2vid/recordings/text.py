@@ -13,6 +13,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from e2vid.recordings import columns
+from e2vid.recordings.archives import Archive
 from e2vid.recordings.reader import Batch, Reader
 from e2vid.recordings.recording import Frame
 from e2vid.recordings.text_layout import find_layout
@@ -47,8 +48,8 @@ class TextReader(Reader):
         """A `Path` or a `zipfile.Path`."""
         if self.path.is_dir():
             yield self.path / "events.txt"
-        elif self.path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(self.path) as archive:
+        elif self._archive:
+            with self._archive.open() as archive:
                 yield zipfile.Path(archive, self._member(archive))
         else:
             yield self.path
@@ -65,7 +66,11 @@ class TextReader(Reader):
     @contextmanager
     def _text(self) -> Iterator[TextIO]:
         with ExitStack() as closing:
-            file: Any = closing.enter_context(closing.enter_context(self._events_file()).open("rb"))
+            source = closing.enter_context(self._events_file())
+            is_plain = source is self.path and self.path.suffix.lower() != ".gz"
+            file: Any = closing.enter_context(
+                self._written_part() if is_plain else source.open("rb")
+            )
             if self.path.suffix.lower() == ".gz":
                 on_cut = partial(self._notice, "cut off in mid-write; the stream's end was lost")
                 file = io.BufferedReader(_UntilCut(gzip.GzipFile(fileobj=file), on_cut))
@@ -73,6 +78,12 @@ class TextReader(Reader):
                 yield text
 
     def _open(self) -> tuple[int, int] | None:
+        is_zip = self.path.is_file() and self.path.suffix.lower() == ".zip"
+        self._archive = Archive(self.path) if is_zip else None
+        with self._salvaging(self._archive and self._archive.cut):
+            return self._open_text()
+
+    def _open_text(self) -> tuple[int, int] | None:
         with self._text() as text:
             layout = self._layout = find_layout(_lines(text))
         time_name = ""
@@ -156,18 +167,19 @@ class TextReader(Reader):
 
     def _frame_times_us(self) -> list[int]:
         with self._events_file() as events:
-            return [t_us for t_us, _ in self._listed_frames(events)]
+            frames = self._frames() if self._is_salvaged else self._listed_frames(events)
+            return [t_us for t_us, _ in frames]
 
     def _frames(self) -> Iterator[Frame]:
         with self._events_file() as events:
             for t_us, name in self._listed_frames(events):
-                import cv2
+                from e2vid.recordings.pictures import decode_picture  # OpenCV is slow to import
 
-                data = np.frombuffer((events.parent / name).read_bytes(), np.uint8)
-                image = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)
-                if image is None:
-                    raise ValueError(f"{name} is not a picture")
-                yield Frame(t_us, image)
+                file = events.parent / name
+                if file.exists() and (image := decode_picture(file)) is not None:
+                    yield Frame(t_us, image)
+                elif not self._is_salvaged:
+                    raise ValueError(f"{name} is missing, or is not a picture")
 
 
 def _lines(text: TextIO) -> Iterator[str]:

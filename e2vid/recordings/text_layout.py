@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+import pyarrow
+from pyarrow import csv as arrow_csv
 
 from e2vid.recordings import columns
 
@@ -138,22 +140,34 @@ class Layout:
     ) -> list[np.ndarray]:
         if not text or text.isspace():
             return [np.empty(0, np.int64) for _ in positions]
-        # Integers parse faster, and keep every digit of a stamp in nanoseconds.
-        time = "f8" if any(mark in text for mark in ".eEnN") else "i8"
-        lines = text.split("\n")
-
-        def load(kinds: Iterable[str]) -> list[np.ndarray]:
-            by_position = dict(zip(positions, kinds, strict=False))
-            dtype = [(f"f{slot}", by_position.get(slot, "U1")) for slot in range(slots)]
-            table = np.loadtxt(
-                lines, dtype, comments=None, delimiter=delimiter, quotechar='"', ndmin=1
-            )
-            return [table[f"f{position}"].copy() for position in positions]
-
+        table = partial(_read_table, text, delimiter, slots, positions)
         if self.settled:
-            with suppress(ValueError):
-                return load(["i8", "i8", time, "i8"])
-        return load(["f8"] * slots)
+            # Integers keep every digit of a stamp in nanoseconds.
+            time = "f8" if any(mark in text for mark in ".eEnN") else "i8"
+            for kind in ("i8", "f8") if self.first_row.count(".") < 2 else ("f8",):
+                with suppress(ValueError):
+                    return table([kind, kind, time, kind])
+        return table(["f8"] * len(positions))
+
+
+def _read_table(
+    text: str, delimiter: str | None, slots: int, positions: list[int], kinds: list[str]
+) -> list[np.ndarray]:
+    if delimiter is None:
+        text = text.replace("\t", " ")
+        while "  " in text:
+            text = text.replace("  ", " ")
+        text = text.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
+    names = [str(slot) for slot in range(slots)]
+    types = {names[position]: kind for position, kind in zip(positions, kinds, strict=True)}
+    table = arrow_csv.read_csv(
+        pyarrow.BufferReader(text.encode()),
+        arrow_csv.ReadOptions(use_threads=False, column_names=names),
+        arrow_csv.ParseOptions(delimiter=delimiter or " "),
+        arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[]),
+    )
+    # Not `to_numpy`, which imports pandas.
+    return [np.concatenate([np.from_dlpack(c) for c in column.chunks]) for column in table.columns]
 
 
 def _is_row(fields: list[str], after_header: bool) -> bool:

@@ -25,3 +25,6 @@ class WrittenPart(io.BufferedReader):
     def read(self, count: int | None = -1, /) -> bytes:
         left = max(0, self.size - self.tell())
         return super().read(left if count is None or count < 0 else min(count, left))
+
+    def read1(self, count: int = -1, /) -> bytes:
+        return self.read(count)

@@ -2,7 +2,9 @@
 
 import gzip
 import struct
+import sys
 import zipfile
+from pathlib import Path
 
 import faery
 import h5py
@@ -13,6 +15,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from e2vid.events import Events
+from e2vid.recordings import open_recording
 
 WIDTH, HEIGHT = 346, 260
 PACKET = 5000
@@ -243,6 +246,12 @@ def metavision(path, events, step=16384):
             dataset.id.write_direct_chunk((start,), chunk)
 
 
+def savetxt(path, events):
+    np.savetxt(
+        path, np.c_[events.t / 1e6, events.x, events.y, events.p], header=f"{WIDTH} {HEIGHT}"
+    )
+
+
 def text(path, events):
     x, y, t, p = (column.tolist() for column in events.columns)
     rows = (
@@ -349,6 +358,7 @@ ENCODERS = {
     "seconds.txt": text,
     "seconds.zip": text,
     "seconds.txt.gz": text,
+    "savetxt.txt": savetxt,
     "arrays.bag": lambda path, events: array_bag(ROS1, path, events),
     "arrays_lz4.bag": lambda path, events: array_bag(ROS1, path, events, compression="LZ4"),
     "arrays_db3": lambda path, events: array_bag(ROS2, path, events),
@@ -361,3 +371,13 @@ def encode(folder, name, events):
     path = folder / name
     ENCODERS[name](path, events)
     return path
+
+
+if __name__ == "__main__":  # RECORDING REPEATS FOLDER: files for `e2vid bench readers`
+    source, folder = open_recording(sys.argv[1]).read(), Path(sys.argv[3])
+    x, y, t, p = source.columns
+    laps = (Events(x, y, t - t[0] + k * (t[-1] - t[0] + 1), p) for k in range(int(sys.argv[2])))
+    repeated = Events.concatenate(list(laps))
+    folder.mkdir(parents=True)
+    for name in ENCODERS:
+        encode(folder, name, repeated)

@@ -13,7 +13,7 @@ from .encoders import ENCODERS, HEIGHT, WIDTH, assert_same, encode, random_event
 
 FUZZ_TRIALS = 60
 FILES = [name for name in ENCODERS if "." in name]
-SALVAGED = [name for name in FILES if not name.endswith((".npz", ".h5", ".hdf5", ".zip"))]
+SALVAGED = [name for name in FILES if not name.endswith((".npz", ".h5", ".hdf5"))]  # see test_cut
 
 
 def refusal(path, **options):
@@ -53,6 +53,14 @@ def test_a_clock_reset_is_located(tmp_path, name):
     events = Events.concatenate([random_events(100, start_us=5_000_000), random_events(100)])
     message = refusal(encode(tmp_path, name, events))
     assert "event 100: time steps back from 5.0" in message
+
+
+def test_an_evt3_reset_late_in_the_clock_is_no_wrap(tmp_path):
+    events = Events.concatenate([random_events(100, start_us=12_000_000), random_events(100)])
+    assert "event 100: time steps back from 12.0" in refusal(encode(tmp_path, "evt3.raw", events))
+    bag = open_recording(encode(tmp_path, "packets.bag", events))  # which may have lost packets
+    assert bag.read().t[100] == 2**24 + events.t[100]
+    assert "clock was reset, or 4.8 s of packets were lost" in bag.notices[0]
 
 
 def test_a_jump_of_days_is_refused(tmp_path):
@@ -101,7 +109,9 @@ def test_a_cut_file_yields_what_is_whole_and_says_so(tmp_path, name):
     assert told
 
 
-@pytest.mark.parametrize("name", [name for name in SALVAGED if not name.endswith((".npy", ".gz"))])
+@pytest.mark.parametrize(
+    "name", [name for name in SALVAGED if not name.endswith((".npy", ".gz", ".zip"))]
+)
 def test_zeros_left_by_a_power_cut_are_no_events(tmp_path, name):
     events = random_events(11_000 if "aedat4" in name else 3000)
     path = encode(tmp_path, name, events)
@@ -112,13 +122,6 @@ def test_zeros_left_by_a_power_cut_are_no_events(tmp_path, name):
     assert len(events) / 3 < len(found) < len(events)
     assert_same(found, events[: len(found)])
     assert "cut off" in recording.notices[0]
-
-
-@pytest.mark.parametrize("name", sorted(set(FILES) - set(SALVAGED)))
-def test_a_cut_archive_is_refused_as_such(tmp_path, name):
-    path = encode(tmp_path, name, random_events(3000))
-    path.write_bytes(path.read_bytes()[:-1000])
-    assert re.search(r"cut off after \d+ of|no whole zip archive", refusal(path))
 
 
 @pytest.mark.filterwarnings("error")

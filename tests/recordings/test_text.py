@@ -1,3 +1,4 @@
+import re
 import shutil
 from decimal import Decimal
 
@@ -116,6 +117,27 @@ def test_a_doubtful_unit_is_asked_for(tmp_path):
     with pytest.raises(ValueError, match=r"may be in us .* or ns .*--time-unit"):
         open_recording(path)
     assert open_recording(path, time_unit="ns").read().t[-1] == (t_ns[-1] + 500) // 1000
+
+
+@pytest.mark.parametrize(
+    ("stamp", "unit", "doubt"),
+    [
+        (lambda t: t * 1000 + 7, "ns", r"in us \(.*\) or ns"),
+        (lambda t: f"{t / 1000:.3f}", "ms", r"in s \(.*\) or ms"),
+        (lambda t: t // 1000, "ms", r"in us \(.*\) or ms"),
+    ],
+)
+@pytest.mark.parametrize(("count", "gap_us"), [(500, 3), (40_000, 0.1)])
+def test_a_short_or_fast_file_is_never_misread_in_silence(
+    tmp_path, stamp, unit, doubt, count, gap_us
+):
+    t_us = random_events(count, mean_gap_us=gap_us).t.tolist()
+    path = saved(tmp_path, "346 260\n" + "".join(f"{stamp(t)} 5 6 1\n" for t in t_us))
+    (notice,) = open_recording(path).notices
+    assert re.search(f"{doubt}.*--time-unit", notice)
+    told = open_recording(path, time_unit=unit)
+    assert not told.notices
+    assert abs(told.read().t[-1] - t_us[-1]) < 1000
 
 
 def test_a_simulator_with_millisecond_steps_stays_in_microseconds(tmp_path):
