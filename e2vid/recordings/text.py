@@ -18,7 +18,7 @@ from e2vid.recordings.reader import Batch, Reader
 from e2vid.recordings.recording import Frame
 from e2vid.recordings.text_layout import find_layout
 
-BLOCK_CHARACTERS = 1 << 18
+BLOCK_CHARACTERS = 1 << 19
 MAX_LINE_CHARACTERS = 1 << 16
 
 
@@ -118,16 +118,18 @@ class TextReader(Reader):
                 pass
             while block := text.read(BLOCK_CHARACTERS):
                 block += next(_lines(text), "")
-                whole, newline, last = block.rpartition("\n")
-                values = layout.parse(whole + newline, line)
+                end = block.rfind("\n") + 1
+                values, last = layout.parse(block[:end], line), block[end:]
                 latest = values[2][-1] if len(values[2]) else latest
+                following = line + block.count("\n")
                 if last and self._is_cut(last, latest):
-                    cut = line + block.count("\n")
-                    self._notice(f"cut off in mid-write; line {cut} is incomplete and was left out")
+                    self._notice(
+                        f"cut off in mid-write; line {following} is incomplete and was left out"
+                    )
                 elif last:
                     values = layout.parse(block + "\n", line)
                 yield values, partial(self._line_of, block, line)
-                line += block.count("\n")
+                line = following
 
     def _is_cut(self, last_line: str, latest: float) -> bool:
         """Whether a last line with no line end stops short."""

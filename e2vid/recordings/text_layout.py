@@ -93,16 +93,19 @@ class Layout:
     def parse(self, text: str, first_line: int) -> list[np.ndarray]:
         """The columns at `positions` of some whole lines."""
         if self._looks_plain(text):
+            plain = self.normalised(text)
             with suppress(ValueError):
-                plain = self.normalised(text)
-                return self._load(plain, self.delimiter, self._slots, self.positions)
+                return self._load(plain, self.delimiter or " ", self._slots, self.positions)
+            if not self.delimiter:
+                with suppress(ValueError):
+                    return self._load(_single_spaced(plain), " ", self._slots, self.positions)
         # Something other than rows of numbers is among them, so go line by line.
         rows = [
             " ".join(self._numbers(fields, number))
             for number, fields in self.rows(text, first_line)
         ]
         count = len(self.positions)
-        return self._load("\n".join(rows), None, count, list(range(count)))
+        return self._load("\n".join(rows), " ", count, list(range(count)))
 
     def rows(self, text: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
         """The number and the fields of each line that holds an event."""
@@ -136,7 +139,7 @@ class Layout:
         return numbers
 
     def _load(
-        self, text: str, delimiter: str | None, slots: int, positions: list[int]
+        self, text: str, delimiter: str, slots: int, positions: list[int]
     ) -> list[np.ndarray]:
         if not text or text.isspace():
             return [np.empty(0, np.int64) for _ in positions]
@@ -150,20 +153,22 @@ class Layout:
         return table(["f8"] * len(positions))
 
 
+def _single_spaced(text: str) -> str:
+    characters = np.frombuffer(text.replace("\t", " ").encode(), np.uint8)
+    is_space = characters == ord(" ")
+    follows_a_gap = np.r_[True, characters[:-1] <= ord(" ")]
+    return characters[~(is_space & follows_a_gap)].tobytes().replace(b" \n", b"\n").decode()
+
+
 def _read_table(
-    text: str, delimiter: str | None, slots: int, positions: list[int], kinds: list[str]
+    text: str, delimiter: str, slots: int, positions: list[int], kinds: list[str]
 ) -> list[np.ndarray]:
-    if delimiter is None:
-        text = text.replace("\t", " ")
-        while "  " in text:
-            text = text.replace("  ", " ")
-        text = text.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
     names = [str(slot) for slot in range(slots)]
     types = {names[position]: kind for position, kind in zip(positions, kinds, strict=True)}
     table = arrow_csv.read_csv(
         pyarrow.BufferReader(text.encode()),
         arrow_csv.ReadOptions(use_threads=False, column_names=names),
-        arrow_csv.ParseOptions(delimiter=delimiter or " "),
+        arrow_csv.ParseOptions(delimiter=delimiter),
         arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[]),
     )
     # Not `to_numpy`, which imports pandas.

@@ -92,7 +92,7 @@ def test_any_cut_gives_true_events_or_one_line(tmp_path, name):
             opened += 1
             assert_same(found, EVENTS[: len(found)])
             assert "cut off" in recording.notices[0]
-    assert opened or name == "metavision.hdf5"  # which is one chunk
+    assert opened or name in ("dsec.h5", "metavision.hdf5")  # whose arrays are one chunk each
 
 
 def frames_last_npz(path):
