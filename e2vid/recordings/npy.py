@@ -86,7 +86,7 @@ class NumpyReader(ArrayReader):
     def _open(self) -> tuple[int, int] | None:
         is_zip = self.path.is_file() and self.path.suffix.lower() != ".npy"
         self._archive = Archive(self.path) if is_zip else None
-        with self._salvaging(self._archive and self._archive.cut):
+        with self._salvaging(self._archive.cut if self._archive else None):
             size = super()._open()
         metadata = self.path / "metadata.json"
         if metadata.is_file():

@@ -80,7 +80,7 @@ class TextReader(Reader):
     def _open(self) -> tuple[int, int] | None:
         is_zip = self.path.is_file() and self.path.suffix.lower() == ".zip"
         self._archive = Archive(self.path) if is_zip else None
-        with self._salvaging(self._archive and self._archive.cut):
+        with self._salvaging(self._archive.cut if self._archive else None):
             return self._open_text()
 
     def _open_text(self) -> tuple[int, int] | None:
