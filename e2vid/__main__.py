@@ -1,5 +1,5 @@
 import sys
 
-from e2vid.cli import main
+from e2vid.cli import program
 
-sys.exit(main())
+sys.exit(program())

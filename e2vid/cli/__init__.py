@@ -1,6 +1,7 @@
 """The `e2vid` command. Each subcommand is a module with a `main`, imported when it runs."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -47,6 +48,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def program() -> int:
+    """`main` as a whole process, which spends less of its time looking for garbage."""
+    gc.set_threshold(200_000)  # importing torch makes a million objects, and all of them stay
+    try:
+        return main()
+    finally:
+        gc.freeze()  # or Python goes through them all again as it exits
 
 
 def command_parser(command: str) -> argparse.ArgumentParser:

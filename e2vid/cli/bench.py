@@ -11,7 +11,7 @@ from e2vid.events import check_sensor_size
 from e2vid.recordings.atomic import replacing
 
 STUDIES = ("profile", "sparsity", "stream", "scaling", "kernels", "simulator")
-LONG_STUDIES = ("geometry", "stability", "survey")
+LONG_STUDIES = ("geometry", "stability", "ghosts", "survey", "readers")
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -29,7 +29,7 @@ def main(arguments: Sequence[str]) -> None:
 
     torch.set_num_threads(args.threads or torch.get_num_threads())
     sizes = [studies.Size(*size) for size in args.size or [(240, 180), (1280, 720)]]
-    bench = studies.Bench(args.model or ["paper", "default"], sizes, args.repeats)
+    bench = studies.Bench(args.model or ["paper", "default"], sizes, args.repeats, args.recordings)
     setup = (
         f"{platform.machine()} with {torch.backends.cpu.get_cpu_capability()}, "
         f"{torch.get_num_threads()} threads, torch {torch.__version__}, "
@@ -74,6 +74,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         metavar="WxH",
         help="repeat it; most studies use the last (default: 240x180, 1280x720)",
     )
+    add("--recordings", type=Path, nargs="+", default=[], metavar="PATH", help="for readers")
     add("--repeats", type=int, default=15, metavar="N", help="timed runs for each figure")
     add("--threads", type=int, metavar="N", help="for us and the peer (default: one a core)")
     add("-o", "--output", type=Path, metavar="FOLDER", help="save each study as JSON, and plots")
@@ -81,6 +82,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     args = parser.parse_intermixed_args(arguments)
     if unknown := [name for name in args.studies if name not in STUDIES + LONG_STUDIES]:
         parser.error(f"no study {unknown[0]!r}; choose from {', '.join(STUDIES + LONG_STUDIES)}")
+    if "readers" in args.studies and not args.recordings:
+        parser.error("readers needs --recordings: files, or folders of them")
     if args.repeats < 1 or (args.threads is not None and args.threads < 1):
         parser.error("--repeats and --threads take 1 or more")
     return args

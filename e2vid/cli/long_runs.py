@@ -1,8 +1,6 @@
 """What the commands that write frames share: threads, being stopped, and the closing line."""
 
 import argparse
-import atexit
-import gc
 import signal
 import sys
 import threading
@@ -47,10 +45,6 @@ def one_line(error: BaseException) -> str:
 @contextmanager
 def long_run(command: str) -> Iterator[None]:
     """Treats a scheduler's SIGTERM as Ctrl-C, and gets an error's notes to the user."""
-    # torch and numba load a million lasting objects, which are not worth searching for garbage.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     can_handle_signals = threading.current_thread() is threading.main_thread()
     if can_handle_signals:
         before = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -62,7 +56,6 @@ def long_run(command: str) -> Iterator[None]:
         print(f"e2vid {command}: {one_line(interrupt)}", file=sys.stderr)
         raise
     finally:
-        gc.set_threshold(*thresholds)
         if can_handle_signals:
             signal.signal(signal.SIGTERM, before)
 

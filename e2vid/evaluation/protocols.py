@@ -17,6 +17,7 @@ METRICS = {
     "lpips": Metric("LPIPS"),
     "vgg_distance": Metric("VGG distance"),
     "matched_correlation": Metric("matched corr.", higher_is_better=True),
+    "matched_mse": Metric("matched MSE"),
     "matched_ssim": Metric("matched SSIM", higher_is_better=True),
     "matched_lpips": Metric("matched LPIPS"),
     "temporal": Metric("temporal error"),

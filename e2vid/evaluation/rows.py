@@ -14,7 +14,7 @@ _NAMES = ("model", "group", "dataset", "sequence", "protocol", "window")
 _FRAMING = ("protocol", "every", "cut_s", "frames", "fingerprint")
 # Null where their score was not asked for.
 _INSTRUMENTS = ("lpips_network", "matched_lpips_network", "matched_lpips_frames", "flow")
-_KEYS = {*_NAMES, *_FRAMING, *_INSTRUMENTS, *METRICS, "not_measured", "other_windows"}
+_KEYS = {*_NAMES, *_FRAMING, *_INSTRUMENTS, "not_measured", "other_windows"}
 
 
 def read_rows(paths: Iterable[str | Path]) -> list[Row]:
@@ -27,7 +27,8 @@ def read_rows(paths: Iterable[str | Path]) -> list[Row]:
             raise ValueError(f"{path}: is not JSON: {error}") from error
         if not (isinstance(found, list) and found and all(map(_is_row, found))):
             raise ValueError(f"{path}: does not hold the rows that e2vid evaluate --json writes")
-        rows += [row for row in found if row not in rows]
+        complete = (row | {name: row.get(name) for name in METRICS} for row in found)
+        rows += [row for row in complete if row not in rows]
     return rows
 
 
@@ -36,7 +37,7 @@ def _is_row(row: Any) -> bool:
         isinstance(row, dict)
         and row.keys() >= _KEYS
         and all(isinstance(row[key], str) for key in _NAMES)
-        and all(isinstance(row[metric], float | int | None) for metric in METRICS)
+        and all(isinstance(row.get(metric), float | int | None) for metric in METRICS)
         and row["protocol"] in PROTOCOLS
     )
 

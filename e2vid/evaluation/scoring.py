@@ -26,6 +26,7 @@ _PLAIN = {
     "mse": metrics.mse,
     "ssim": metrics.ssim,
     "matched_correlation": metrics.correlation,
+    "matched_mse": metrics.mse,
     "matched_ssim": metrics.ssim,
 }
 

@@ -1,5 +1,6 @@
 """A network whose state changes only where events arrive, so that its cost follows the events."""
 
+from types import ModuleType
 from typing import NamedTuple
 
 import torch
@@ -7,8 +8,9 @@ from torch import Tensor, nn
 
 from e2vid.events import MAX_TIME_US, CountRule
 from e2vid.models.network import Network, filters
+from e2vid.models.tone import BLOCK, Tone
 from e2vid.sparse import Backend, primitives
-from e2vid.sparse.sites import Sites, Term, grid_shape
+from e2vid.sparse.sites import WRITE_GATES, Sites, Term, grid_shape
 from e2vid.sparse.window import Window
 
 CELL = 2  # pixels along a cell's side: events cluster, so cells are far fewer than events
@@ -17,7 +19,7 @@ VOXELS = CELL * CELL * 2 * BINS
 RECENCIES = 10
 PLANES = 4  # step right, step down, anchor, detail
 MAX_COUNT = 6.0  # a hot pixel or a flickering lamp counts for no more than this
-MEMORY_LIMIT = 4.0
+MEMORY_LIMIT = 8.0
 NEVER_US = -2 * MAX_TIME_US
 # Makes the read-out's planes matter about equally to the picture when training starts.
 PLANE_SCALES = (0.25, 0.25, 2.0, 0.5)
@@ -46,7 +48,7 @@ class EventDriven(Network):
     """Each 2×2 cell with events updates its memory from its surroundings; the rest stand still.
 
     The picture is the integral of the gradient that the cells read out, pulled at large scales
-    towards their estimate of brightness, plus their fine detail.
+    towards their estimate of brightness, plus their fine detail. `Tone` then develops it.
 
     Args:
         memory: channels that each cell keeps, a multiple of 16.
@@ -54,6 +56,7 @@ class EventDriven(Network):
         mixed: width of the layer that mixes it between active cells.
         screening: the pull towards the anchor, which rules beyond `screening ** -0.5` pixels.
         window_rule: how streams are cut for this model.
+        tone: width of the `Tone` network, or 0 for none.
         backend: which implementation of the primitives runs.
     """
 
@@ -66,6 +69,7 @@ class EventDriven(Network):
         mixed: int = 32,
         screening: float = 0.002,
         window_rule: CountRule = CountRule(0.04, 10_000, 0.5),  # noqa: B008 (frozen)
+        tone: int = 0,
         backend: Backend = "auto",
     ) -> None:
         super().__init__()
@@ -79,14 +83,18 @@ class EventDriven(Network):
         self.hidden_bias = nn.Parameter(torch.zeros(hidden))
         self.mix = filters(9, hidden, mixed)
         self.mix_bias = nn.Parameter(torch.zeros(mixed))
-        self.drive_from_mixed = filters(1, mixed, 2 * memory, gain=0.3)
-        self.drive_from_hidden = filters(1, hidden, 2 * memory, gain=0.3)
-        self.drive_from_voxels = filters(1, VOXELS, 2 * memory, gain=0.3)
-        # Gates start with a range of time scales.
-        gate_bias = torch.linspace(-3, 1, memory)
-        self.drive_bias = nn.Parameter(torch.cat([gate_bias, torch.zeros(memory)]))
+        self.mix_gain = filters(1, hidden, mixed, gain=0.5)
+        self.mix_gain_bias = nn.Parameter(torch.full((mixed,), 0.3))
+        drives = 2 * memory + WRITE_GATES
+        self.drive_from_mixed = filters(1, mixed, drives, gain=0.3)
+        self.drive_from_hidden = filters(1, hidden, drives, gain=0.3)
+        self.drive_from_voxels = filters(1, VOXELS, drives, gain=0.3)
+        # Channels start with a range of time scales, and willing to write.
+        biases = torch.linspace(-3, 1, memory), torch.zeros(memory), torch.full((WRITE_GATES,), 2.0)
+        self.drive_bias = nn.Parameter(torch.cat(biases))
         self.read_out = filters(1, memory, PLANES * CELL * CELL, gain=0.1)
         self.exposure = nn.Parameter(torch.zeros(()))
+        self.tone = Tone(memory, tone) if tone else None
         scales = torch.tensor(PLANE_SCALES).repeat_interleave(CELL * CELL)
         self.register_buffer("plane_scales", scales, persistent=False)
 
@@ -108,7 +116,9 @@ class EventDriven(Network):
             Term(recency, sites.itself, self.from_recency),
         ]
         hidden = ops.convolve(senses, self.hidden_bias, "relu")
-        mixed = ops.submanifold(hidden, sites, self.mix, self.mix_bias, "relu")
+        # A product, since a gradient is a rate of events times the direction of motion.
+        gain = ops.convolve([Term(hidden, sites.itself, self.mix_gain)], self.mix_gain_bias, "tanh")
+        mixed = ops.submanifold(hidden, sites, self.mix, self.mix_bias, "none").mul_(gain)
         drives = [
             Term(mixed, sites.itself, self.drive_from_mixed),
             Term(hidden, sites.itself, self.drive_from_hidden),
@@ -132,27 +142,36 @@ class EventDriven(Network):
 
     def advance(self, state: CellState, window: Window) -> CellState:
         ops = primitives(self.backend, state.memory.device)
-        sites, memory, planes, now = self.change(state, window)
-        ops.swap_(state.memory, sites, memory)
-        ops.swap_(state.planes, sites, planes)
-        _stamp_(state.stamps_us, sites, now)
+        change = self.change(state, window)
+        _swap_(ops, state, change)
+        _stamp_(state.stamps_us, change.sites, change.stamps_us)
         return state
 
     def preview(self, state: CellState, window: Window) -> Tensor:
         ops = primitives(self.backend, state.memory.device)
-        sites, _, planes, _ = self.change(state, window)
-        ops.swap_(state.planes, sites, planes)
+        change = self.change(state, window)
+        _swap_(ops, state, change)
         try:
             return self.image(state)
         finally:
-            ops.swap_(state.planes, sites, planes)
+            _swap_(ops, state, change)
 
     def image(self, state: CellState) -> Tensor:
         ops = primitives(self.backend, state.memory.device)
         planes = ops.to_pixels(state.planes, state.height, state.width)
         brightness = ops.integrate(planes[:, :3], self.screening) + planes[:, 3:]
-        # Events measure log brightness, and this curve is exponential in the shadows.
-        return brightness.add_(self.exposure).sigmoid_()
+        brightness.add_(self.exposure)
+        # Events measure log brightness, and a sigmoid is exponential in the shadows.
+        if self.tone is None:
+            return brightness.sigmoid_()
+        memory = ops.block_means(state.memory, BLOCK // CELL, border=1)
+        tone = self.tone(memory, ops.block_means(brightness[:, 0, :, :, None], BLOCK), ops)
+        return ops.develop(brightness, tone, BLOCK)
+
+
+def _swap_(ops: ModuleType, state: CellState, change: Change) -> None:
+    ops.swap_(state.memory, change.sites, change.memory)
+    ops.swap_(state.planes, change.sites, change.planes)
 
 
 def _stamp_(stamps_us: Tensor, sites: Sites, now: Tensor) -> Tensor:

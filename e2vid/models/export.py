@@ -5,6 +5,7 @@ import json
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -39,11 +40,19 @@ class _Step(nn.Module):
         return [self.network.image(new)[0, 0], new.memory, new.planes, new.stamps_us - NEVER_US]
 
 
+def traced(module: nn.Module, inputs: tuple[Any, ...], **options: Any) -> Any:
+    """torch's ONNX program, without the exporter's chatter."""
+    for talkative in "torch.onnx", "onnx_ir":
+        logging.getLogger(talkative).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        return torch.onnx.export(module.eval(), inputs, dynamo=True, verbose=False, **options)
+
+
 def export_onnx(network: Network, path: Path) -> None:
     """For any sensor size. The metadata holds the window rule, and how to size the state."""
     if not isinstance(network, SparseE2VID | EventDriven):
         raise ValueError("only this package's two networks are exported")
-    height, width, count = 21, 34, 50
+    height, width, count = 85, 138, 50  # large enough that no layer is one block wide
     initial: State = network.initial_state(1, height, width)
     free = Dim.DYNAMIC
     if isinstance(network, SparseE2VID):
@@ -54,19 +63,13 @@ def export_onnx(network: Network, path: Path) -> None:
         sides, layout = {1: free, 2: free}, {"cell": CELL, "border": 1}
     events = [torch.zeros(count, dtype=torch.int64) for _ in EVENT_INPUTS]
 
-    for talkative in "torch.onnx", "onnx_ir":
-        logging.getLogger(talkative).setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(
-            _Step(network).eval(),
-            (events, torch.zeros(height, width, 0), list(state.values())),
-            input_names=[*EVENT_INPUTS, "sensor", *state],
-            output_names=["image", *(f"next_{name}" for name in state)],
-            dynamic_shapes=([{0: free}] * 4, {0: free, 1: free}, [sides] * len(state)),
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
+    program = traced(
+        _Step(network),
+        (events, torch.zeros(height, width, 0), list(state.values())),
+        input_names=[*EVENT_INPUTS, "sensor", *state],
+        output_names=["image", *(f"next_{name}" for name in state)],
+        dynamic_shapes=([{0: free}] * 4, {0: free, 1: free}, [sides] * len(state)),
+    )
     for node in program.model.graph:
         node.metadata_props.clear()  # stack traces, with the paths of whoever exported
     description = describe(network) | layout

@@ -6,6 +6,8 @@ import json
 import pickle
 import pkgutil
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,10 @@ SHIPPED = {
 _CLASS_AND_FILE = re.compile(r"(?P<name>\w+(\.\w+)+):(?P<file>.+)")
 
 
+def described(architecture: str | None, settings: dict[str, Any] | None) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, "architecture": architecture, "settings": settings}
+
+
 def describe(network: Network) -> dict[str, Any]:
     """What a file needs besides the weights. A network from elsewhere has no architecture."""
     name = next((name for name, kind in ARCHITECTURES.items() if type(network) is kind), None)
@@ -44,7 +50,7 @@ def describe(network: Network) -> dict[str, Any]:
         stored = json.loads(json.dumps(settings))
     except TypeError:  # built from objects, which only its user's own code can make again
         stored = None
-    return {"format_version": FORMAT_VERSION, "architecture": name, "settings": stored}
+    return described(name, stored)
 
 
 def save_model(network: Network, path: str | Path, overwrite: bool = False) -> None:
@@ -89,14 +95,21 @@ def load_model(source: str | Path) -> Network:
         )
     if (settings := description.get("settings")) is None:
         raise ValueError(f"{path}: its network was built from objects; build it in Python")
-    try:
+    with fitting(path):
         if description["architecture"] or "window_rule" in settings:
             settings["window_rule"] = CountRule(**settings["window_rule"])
         network = kind(**settings)
         network.load_state_dict(weights)
+    return network.eval()
+
+
+@contextmanager
+def fitting(path: Path) -> Iterator[None]:
+    """Around building a network from a file's description and giving it the file's weights."""
+    try:
+        yield
     except (KeyError, TypeError, RuntimeError) as error:
         raise ValueError(f"{path}: its weights and its description do not fit") from error
-    return network.eval()
 
 
 def _network_class(name: str) -> type[Network]:

@@ -38,6 +38,15 @@ def paint_background(frames: np.ndarray, texture: np.ndarray, maps: np.ndarray) 
                 row[x] = _sample(texture, u[x], v[x])
 
 
+@inlined
+def _span(origin: float, step: float, length: int, start: int, stop: int) -> tuple[int, int]:
+    """The part of the range outside which `origin + step × x` is not within [0, length]."""
+    if abs(step) < 1e-3:
+        return start, stop
+    near, far = -origin / step, (length - origin) / step
+    return max(start, int(min(near, far)) - 1), min(stop, int(max(near, far)) + 2)
+
+
 @kernel
 def paint_object(
     frames: np.ndarray, texture: np.ndarray, opacity: np.ndarray, maps: np.ndarray
@@ -50,7 +59,9 @@ def paint_object(
         for y in range(frames.shape[1]):
             row = frames[index, y]
             u0, v0 = across[1] * y + across[2], down[1] * y + down[2]
-            for x in range(len(row)):
+            start, stop = _span(u0, across[0], right, 0, len(row))
+            start, stop = _span(v0, down[0], bottom, start, stop)
+            for x in range(start, stop):
                 u, v = float32(u0 + across[0] * x), float32(v0 + down[0] * x)
                 if 0 <= u < right and 0 <= v < bottom:
                     cover = _sample(opacity, u, v)

@@ -27,9 +27,12 @@ class SceneSettings:
         drawn_share: pictures that are flat shapes, not photos.
         still_camera_share: scenes in which only the objects move.
         objects: the fewest and most objects.
+        object_size: as a share of the sensor's side.
+        object_pace: an object's speed over the typical one.
         zoom: sensor pixels for each pixel of a photo.
         gamma: exponent on a photo's brightness.
         gain: factor on a photo's brightness.
+        lighting: deviation of the log gain between the layers of one scene.
         blur_px: the lens's Gaussian blur.
     """
 
@@ -37,9 +40,12 @@ class SceneSettings:
     drawn_share: float = 0.0
     still_camera_share: float = 0.15
     objects: tuple[int, int] = (0, 4)
+    object_size: Range = (0.2, 1.2)
+    object_pace: Range = (0.4, 2.0)
     zoom: Range = (0.5, 1.5)
     gamma: Range = (1.0, 1.0)
     gain: Range = (1.0, 1.0)
+    lighting: float = 0.0
     blur_px: Range = (0.0, 0.8)
 
 
@@ -143,7 +149,6 @@ def random_scene(
 ) -> Scene:
     side = (height + width) / 2
     gamma, gain = log_uniform(rng, settings.gamma), log_uniform(rng, settings.gain)
-    tones = (gain * np.linspace(0, 1, 256) ** gamma).clip(0, 1).astype(np.float32)
     blur_px = rng.uniform(*settings.blur_px)
 
     def blurred(picture: np.ndarray) -> np.ndarray:
@@ -157,6 +162,8 @@ def random_scene(
             span = min(max(2, round(size / zoom)), *photo.shape)
             top, left = (rng.integers(length - span + 1) for length in photo.shape)
             photo, zoom = photo[top : top + span, left : left + span], size / span
+        light = gain * rng.lognormal(0, settings.lighting) if settings.lighting else gain
+        tones = (light * np.linspace(0, 1, 256) ** gamma).clip(0, 1).astype(np.float32)
         return blurred(cv2.LUT(resized(photo[:, :: rng.choice([1, -1])], zoom), tones))
 
     background = texture(None)
@@ -165,9 +172,9 @@ def random_scene(
     reach = log_uniform(rng, (0.05, 0.4)) * min(background.shape)
     layers = [Layer(background, None, Motion.random(rng, centre, reach, 1 - still, side / 2))]
     for _ in range(max(still, int(rng.integers(*settings.objects, endpoint=True)))):
-        size = max(8, round(side * log_uniform(rng, (0.2, 1.2))))
+        size = max(8, round(side * log_uniform(rng, settings.object_size)))
         centre = np.array([*rng.uniform(0, (width, height)), rng.uniform(0, 2 * np.pi), 0])
-        reach, pace = side * log_uniform(rng, (0.15, 0.6)), log_uniform(rng, (0.4, 2.0))
+        reach, pace = side * log_uniform(rng, (0.15, 0.6)), log_uniform(rng, settings.object_pace)
         opacity = np.pad(blurred(_outline(rng, size - 2)), 1)
         layers.append(Layer(texture(size), opacity, Motion.random(rng, centre, reach, pace, size)))
     return Scene(height, width, layers)

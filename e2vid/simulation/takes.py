@@ -1,9 +1,9 @@
 """A take: one scene, watched by one noisy sensor for as long as anyone asks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -42,6 +42,9 @@ class TakeSettings:
     scene: SceneSettings = field(default_factory=SceneSettings)
     sensor: SensorSettings = field(default_factory=SensorSettings)
     noise: NoiseSettings = field(default_factory=NoiseSettings)
+
+    def scaled(self, scale: float) -> Self:
+        return replace(self, height=round(scale * self.height), width=round(scale * self.width))
 
 
 class Footage(NamedTuple):

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from e2vid.sparse.sites import Activation, Sites, Term, grid_shape, tap_offsets
+from e2vid.sparse.sites import WRITE_GATES, Activation, Sites, Term, grid_shape, tap_offsets
 from e2vid.sparse.window import Window
 
 RECENCY_SCALE_US = 30_000.0
@@ -83,10 +83,16 @@ def activate(features: Tensor, activation: Activation) -> Tensor:
 
 
 def gated_update(grid: Tensor, sites: Sites, drive: Tensor, limit: float) -> Tensor:
-    """New values (N, C) for the sites of `grid`, from `drive` (N, 2C): gates, then changes."""
+    """New values (N, C) for the sites of `grid`, from `drive` (N, 2C + `WRITE_GATES`).
+
+    That holds how much to forget, what to add, and whether to do either. A channel that forgets
+    nothing sums its changes, as brightness sums events; one that writes nothing ignores noise.
+    """
     old = grid.flatten(0, 2)[sites.cells]
-    gate, change = drive.to(old.dtype).chunk(2, dim=1)
-    return torch.lerp(old, (old + change).clamp(-limit, limit), gate.sigmoid())
+    width = grid.shape[3]
+    forget, change, write = drive.to(old.dtype).split([width, width, WRITE_GATES], dim=1)
+    step = write.sigmoid().repeat(1, width // WRITE_GATES) * (change / 2 - forget.sigmoid() * old)
+    return (old + step).clamp(-limit, limit)
 
 
 def scatter(grid: Tensor, sites: Sites, values: Tensor) -> Tensor:
@@ -105,6 +111,25 @@ def swap_(grid: Tensor, sites: Sites, values: Tensor) -> None:
 def to_pixels(grid: Tensor, height: int, width: int) -> Tensor:
     """(B, C / 4, H, W) from a bordered grid of 2×2 cells."""
     return F.pixel_shuffle(grid[:, 1:-1, 1:-1].permute(0, 3, 1, 2), 2)[..., :height, :width]
+
+
+def block_means(grid: Tensor, side: int, border: int = 0) -> Tensor:
+    """(B, C, h, w): the means over squares of `grid` (B, H, W, C), without its `border`."""
+    inside = grid[:, border : grid.shape[1] - border, border : grid.shape[2] - border]
+    return F.avg_pool2d(inside.permute(0, 3, 1, 2), side, ceil_mode=True, count_include_pad=False)
+
+
+def develop(brightness: Tensor, tone: Tensor, side: int) -> Tensor:
+    """sigmoid(gain × u + offset + smoothing × (blurred u − u)) of `brightness` u (B, 1, H, W).
+
+    `tone` (B, 3, h, w) holds those three for each square of `side` pixels, and is interpolated.
+    """
+    tone = F.interpolate(tone, scale_factor=float(side), mode="bilinear")
+    gain, offset, smoothing = tone[..., : brightness.shape[2], : brightness.shape[3]].split(1, 1)
+    blurred = F.pad(brightness, (1, 1, 1, 1), mode="replicate")
+    blurred = blurred[..., :-2] + 2 * blurred[..., 1:-1] + blurred[..., 2:]
+    blurred = (blurred[..., :-2, :] + 2 * blurred[..., 1:-1, :] + blurred[..., 2:, :]) / 16
+    return (gain * brightness + offset + smoothing * (blurred - brightness)).sigmoid()
 
 
 def conv_gru(

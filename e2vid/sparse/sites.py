@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
-Activation = Literal["none", "relu", "gelu"]
+Activation = Literal["none", "relu", "gelu", "tanh"]
+WRITE_GATES = 16  # channel c of a gated update has the gate c mod 16
 
 
 class Sites(NamedTuple):

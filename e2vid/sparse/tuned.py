@@ -10,11 +10,12 @@ from torch import Tensor
 from torch.autograd import Function
 
 from e2vid.sparse import plain
+from e2vid.sparse.kernels import blocks as blocks_kernels
 from e2vid.sparse.kernels import convolution, gru, poisson, voxels
 from e2vid.sparse.kernels import grid as grid_kernels
 from e2vid.sparse.kernels.vectors import LANES
 from e2vid.sparse.launch import run, run_threaded, thread_count
-from e2vid.sparse.sites import Activation, Sites, Term, grid_shape
+from e2vid.sparse.sites import WRITE_GATES, Activation, Sites, Term, grid_shape
 from e2vid.sparse.window import Window
 
 MAX_TERMS = 3  # always passed in full, so that one compiled kernel serves every layer
@@ -130,7 +131,7 @@ class _GatedUpdate(Function):
 
 
 def gated_update(grid: Tensor, sites: Sites, drive: Tensor, limit: float) -> Tensor:
-    _check_grid(grid, sites, drive.shape[1] // 2)
+    _check_grid(grid, sites, (drive.shape[1] - WRITE_GATES) // 2)
     return _GatedUpdate.apply(grid, sites.cells, drive, limit)
 
 
@@ -165,6 +166,25 @@ def to_pixels(grid: Tensor, height: int, width: int) -> Tensor:
     out = torch.empty(batch_size, channels // 4, 2 * (rows - 2), 2 * (columns - 2))
     run_threaded(grid_kernels.to_pixels, out.view(torch.int64), grid.view(torch.int64))
     return out[..., :height, :width]
+
+
+def block_means(grid: Tensor, side: int, border: int = 0) -> Tensor:
+    if _needs_gradient(grid):
+        return plain.block_means(grid, side, border)
+    blocks = (-(-(length - 2 * border) // side) for length in grid.shape[1:3])
+    out = torch.empty(len(grid), *blocks, grid.shape[3])
+    run_threaded(blocks_kernels.means, out, grid.flatten(2), side, border)
+    return out.permute(0, 3, 1, 2)
+
+
+def develop(brightness: Tensor, tone: Tensor, side: int) -> Tensor:
+    if _needs_gradient(brightness, tone):
+        return plain.develop(brightness, tone, side)
+    if any(side * h < n for h, n in zip(tone.shape[2:], brightness.shape[2:], strict=True)):
+        raise ValueError(f"a tone of shape {tuple(tone.shape)} does not cover this picture")
+    out = torch.empty(brightness.shape)
+    run_threaded(blocks_kernels.toned, out[:, 0], brightness[:, 0], tone, side)
+    return out.sigmoid_()
 
 
 class _ConvGru(Function):

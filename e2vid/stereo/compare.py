@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 import torch
 
-from e2vid.events import DurationRule
+from e2vid.events import WindowRule
 from e2vid.models.files import load_model
-from e2vid.models.peers import Peer
+from e2vid.models.peers.peer import rules_to_try
 from e2vid.reconstruction.reconstructor import Reconstructor
 from e2vid.simulation.scenes import in_bytes
 from e2vid.stereo import metrics
@@ -70,9 +70,8 @@ def _sgbm_methods(source: str) -> dict[str, Method]:
     if source == "images":
         return {"SGBM on the images": lambda pair: sgbm(*map(in_bytes, pair.images))}
     network = load_model(source)
-    peer_rules = {", 50 ms": DurationRule(WINDOW_US), ", 0.35 events/px": network.window_rule}
 
-    def on(rule: Any) -> Method:
+    def on(rule: WindowRule) -> Method:
         def method(pair: Pair) -> np.ndarray:
             pictures = []
             for events in pair.events:
@@ -84,5 +83,5 @@ def _sgbm_methods(source: str) -> dict[str, Method]:
 
         return method
 
-    rules = peer_rules if isinstance(network, Peer) else {"": network.window_rule}
+    rules = rules_to_try(network, WINDOW_US)
     return {f"SGBM on {Path(source).stem}{label}": on(rule) for label, rule in rules.items()}

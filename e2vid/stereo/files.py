@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from e2vid.models.files import FORMAT_VERSION, STEREO, read_stored
+from e2vid.models.files import STEREO, described, fitting, read_stored
 from e2vid.stereo.network import StereoNetwork
 
 SHIPPED = Path(__file__).with_name("weights") / "stereo.safetensors"
@@ -14,7 +14,7 @@ def describe(network: StereoNetwork) -> dict[str, Any]:
     settings = {
         name: getattr(network, name) for name in inspect.signature(StereoNetwork).parameters
     }
-    return {"format_version": FORMAT_VERSION, "architecture": STEREO, "settings": settings}
+    return described(STEREO, settings)
 
 
 def load_stereo(source: str | Path = "default") -> StereoNetwork:
@@ -25,9 +25,7 @@ def load_stereo(source: str | Path = "default") -> StereoNetwork:
     stored = read_stored(path)
     if stored is None or stored[0].get("architecture") != STEREO:
         raise ValueError(f"{path}: holds no stereo model")
-    try:
+    with fitting(path):
         network = StereoNetwork(**stored[0]["settings"])
         network.load_state_dict({name: stored[1][name] for name in network.state_dict()})
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise ValueError(f"{path}: its weights and its description do not fit") from error
     return network.eval()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import cycle, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from e2vid.simulation.photos import Album
 from e2vid.simulation.takes import Footage, Take, TakeSettings
 from e2vid.sparse.window import Window
 from e2vid.training.recorded import Playback
+
+_Sequences = Iterator[tuple[Footage, bool]]  # each with whether it starts a take
 
 
 class Batch(NamedTuple):
@@ -52,6 +54,7 @@ class SimulatedBatches(IterableDataset[Batch]):
     seeds: tuple[int, ...]
     sequences_per_take: Range = (1, 1)
     streams: int = 1
+    scales: Sequence[float] = (1,)
     recordings: Sequence[Recording] = ()
     recording_share: float = 0.0
 
@@ -59,21 +62,23 @@ class SimulatedBatches(IterableDataset[Batch]):
         worker = get_worker_info()
         index, workers = (worker.id, worker.num_workers) if worker else (0, 1)
         rng = np.random.default_rng([*self.seeds, index])
-        streams = [
-            [self._sequences(rng) for _ in range(self.batch_size)] for _ in range(self.streams)
-        ]
+        streams = [self._stream(rng, scale) for scale in islice(cycle(self.scales), self.streams)]
         for number in range(len(range(index, self.count, workers))):
             stream = number % self.streams
             footage, fresh = zip(*map(next, streams[stream]), strict=True)
             yield batch_of(footage, fresh, index * self.streams + stream)
 
-    def _sequences(self, rng: np.random.Generator) -> Iterator[tuple[Footage, bool]]:
-        playback = Playback(rng, self.recordings, self.take.height, self.take.width)
+    def _stream(self, rng: np.random.Generator, scale: float) -> list[_Sequences]:
+        count = max(1, round(self.batch_size / scale**2))
+        return [self._sequences(rng, self.take.scaled(scale)) for _ in range(count)]
+
+    def _sequences(self, rng: np.random.Generator, settings: TakeSettings) -> _Sequences:
+        playback = Playback(rng, self.recordings, settings.height, settings.width)
         while True:
             if self.recordings and rng.random() < self.recording_share:
                 sequences = playback.take(self.windows)
             else:
-                take = Take(rng, self.album, self.take, self.noise_clips)
+                take = Take(rng, self.album, settings, self.noise_clips)
                 sequences = map(take.sequence, repeat(self.windows))
             length = round(log_uniform(rng, self.sequences_per_take))
             for position, footage in enumerate(islice(sequences, length)):

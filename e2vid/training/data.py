@@ -36,6 +36,8 @@ class SimulatedData(SeededData):
         windows: windows in a sequence, which is how far gradients go back.
         sequences_per_take: how many sequences a scene and the network's state last for.
         streams: batches of takes that are filmed in turn, so that successive steps differ more.
+        scales: the streams take these in turn. Takes are that many times as wide and as high,
+            and fewer, so that a batch keeps its pixels. Large ones teach large-scale brightness.
         batches_per_epoch: steps between validations and checkpoints. Takes restart with an epoch.
         workers: processes that simulate. 0 simulates in the training process.
         seed: for the training data. The command line sets it to `seed_everything`.
@@ -58,6 +60,7 @@ class SimulatedData(SeededData):
         windows: int = 25,
         sequences_per_take: Range = (1, 1),
         streams: int = 1,
+        scales: tuple[float, ...] = (1.0,),
         batches_per_epoch: int = 250,
         workers: int = 0,
         seed: int = 0,
@@ -73,6 +76,7 @@ class SimulatedData(SeededData):
             "windows": windows,
             "sequences_per_take": min(sequences_per_take),
             "streams": streams,
+            "scales": min(scales, default=0),
             "batches_per_epoch": batches_per_epoch,
             "validation_sequences": validation_sequences,
             "validation_windows": validation_windows,
@@ -83,10 +87,11 @@ class SimulatedData(SeededData):
         self.workers, self.seed, self.test = workers, seed, test
         training_album, validation_album = albums(day_photos, night_photos, "data.day_photos")
         clips = _noise_clips(noise or [], {"take": take, "validation": validation})
+        largest = take.scaled(max(scales))
         self.training_set = SimulatedBatches(
             training_album, clips, take, batch_size, windows, batches_per_epoch,
-            seeds=(), sequences_per_take=sequences_per_take, streams=streams,
-            recordings=_opened(recordings or [], "recordings", partial(with_frames, take=take)),
+            seeds=(), sequences_per_take=sequences_per_take, streams=streams, scales=scales,
+            recordings=_opened(recordings or [], "recordings", partial(with_frames, take=largest)),
             recording_share=recording_share,
         )  # fmt: skip
         seen = SimulatedBatches(

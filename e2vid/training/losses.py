@@ -29,6 +29,7 @@ class Loss:
         exposure: if set, the other terms see each picture shifted to its truth's mean, which
             events hardly tell, and the size of that shift is a term of its own.
         perceptual_pictures: at most this many pictures, the latest, go through VGG16 in a step.
+        perceptual_side: pictures are first cut into tiles of this many pixels a side.
         perceptual_bfloat16: run VGG16 in bfloat16, which recent processors do faster.
     """
 
@@ -41,6 +42,7 @@ class Loss:
     lpips: float = 0.0
     exposure: float | None = None
     perceptual_pictures: int | None = None
+    perceptual_side: int | None = None
     perceptual_bfloat16: bool = False
 
     def terms(self, images: Tensor, truths: Tensor) -> dict[str, Tensor]:
@@ -64,6 +66,8 @@ class Loss:
         return terms
 
     def _perceptual(self, name: str, images: Tensor, truths: Tensor) -> Tensor:
+        if side := self.perceptual_side:
+            images, truths = _tiles(images, side), _tiles(truths, side)
         latest = slice(-(self.perceptual_pictures or len(images)), None)
         distance = _frozen_distance(name, images.device)
         if not self.perceptual_bfloat16:
@@ -76,6 +80,11 @@ class Loss:
 @torch.inference_mode(False)
 def _frozen_distance(name: str, device: torch.device) -> FeatureDistance:
     return (VggDistance() if name == "vgg" else Lpips("vgg")).to(device)
+
+
+def _tiles(pictures: Tensor, side: int) -> Tensor:
+    side = min(side, *pictures.shape[2:])
+    return pictures.unfold(2, side, side).unfold(3, side, side).reshape(-1, 1, side, side)
 
 
 def _step_error(error: Tensor) -> Tensor:

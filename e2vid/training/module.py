@@ -1,5 +1,6 @@
 """The LightningModule that trains any `Network`."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -37,7 +38,9 @@ class Reconstruction(LightningModule):
         learning_rate: the peak of that schedule.
         warm_up: the share of the steps before that peak.
         weight_decay: decoupled, as in AdamW.
-        initial_weights: "default", "paper", a model file or a checkpoint to start from.
+        initial_weights: "default", "paper", a model file or a checkpoint to start from. Whole
+            sub-modules that it lacks start afresh.
+        trained_weights: a regular expression for the start of their names. Others stay fixed.
     """
 
     def __init__(
@@ -51,6 +54,7 @@ class Reconstruction(LightningModule):
         warm_up: float = 0.3,
         weight_decay: float = 0.01,
         initial_weights: str | None = None,
+        trained_weights: str = "",
     ) -> None:
         super().__init__()
         self.network, self.loss, self.scheme, self.loss_every = network, loss, scheme, loss_every
@@ -58,6 +62,8 @@ class Reconstruction(LightningModule):
         self.warm_up, self.weight_decay = warm_up, weight_decay
         if initial_weights is not None:
             _load_weights(network, initial_weights)
+        if trained_weights:
+            _train_only(network, trained_weights)
         self.means = ModuleDict({f"{s}/{n}": MeanMetric() for s in VALIDATION_SETS for n in SCORES})
         self._carried: dict[int, State] = {}
 
@@ -135,11 +141,24 @@ def _restarted(carried: State, initial: State, fresh: Tensor) -> State:
     return tree_map(choose, carried, initial)
 
 
+def _train_only(network: Network, pattern: str) -> None:
+    weights = dict(network.named_parameters())
+    chosen = [name for name in weights if re.match(pattern, name)]
+    if not chosen:
+        raise ValueError(f"model.trained_weights: {pattern} matches none of {', '.join(weights)}")
+    for name, weight in weights.items():
+        weight.requires_grad_(name in chosen)
+
+
 def _load_weights(network: Network, source: str) -> None:
     stored = read_stored(SHIPPED.get(source, Path(source)))
     if stored is None:
         raise ValueError(f"model.initial_weights: {source} is no model file or checkpoint of ours")
+    weights = stored[1]
+    for name, part in network.named_children():
+        if not any(key.startswith(f"{name}.") for key in weights):
+            weights |= part.state_dict(prefix=f"{name}.")
     try:
-        network.load_state_dict(stored[1])
+        network.load_state_dict(weights)
     except RuntimeError as error:
         raise ValueError(f"model.initial_weights: {source} is of another network") from error

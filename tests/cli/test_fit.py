@@ -8,14 +8,19 @@ import torch
 import yaml
 
 from e2vid import load_model
+from e2vid.models.event_driven import EventDriven
+from e2vid.models.files import save_model
 from e2vid.training.module import Reconstruction
 
+SHIPPED = Path(__file__).parents[2] / "e2vid/models/weights"
 RECIPES = [
     ["configs/ablation.yaml"],
     ["configs/paper.yaml", "configs/gpu.yaml"],
     ["configs/quick.yaml"],
-    [f"e2vid/models/weights/default{stage}.yaml" for stage in ("", "_2", "_3")],
-    [f"e2vid/models/weights/paper{stage}.yaml" for stage in ("", "_2")],
+    *(
+        [f"e2vid/models/weights/{stage.name}" for stage in sorted(SHIPPED.glob(f"{model}*.yaml"))]
+        for model in ("default", "paper")
+    ),
 ]
 
 
@@ -73,6 +78,22 @@ def test_a_checkpoint_to_resume_from_runs_no_code(fit, command, tmp_path, capsys
     assert fit("--ckpt_path=other.ckpt", command=command) == 1
     assert "other.ckpt" in capsys.readouterr().err
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_part_that_the_initial_weights_lack_can_be_trained_alone(fit, capsys):
+    save_model(old := EventDriven(), "old.safetensors")
+    options = (
+        "--model.network=e2vid.models.event_driven.EventDriven",
+        "--model.network.tone=4",
+        "--model.initial_weights=old.safetensors",
+    )
+    for rate in 1e-9, 1e-2:
+        assert fit(*options, "--model.trained_weights=tone", f"--model.learning_rate={rate}") == 0
+    still, moved = (load_model(f"runs/quick/version_{n}/model.safetensors") for n in (0, 1))
+    assert all(moved.get_parameter(name).equal(weight) for name, weight in old.named_parameters())
+    assert not moved.tone.read.weight.allclose(still.tone.read.weight, atol=1e-4)
+    assert fit(*options, "--model.trained_weights=tome") == 1
+    assert "tome matches none of" in capsys.readouterr().err
 
 
 def test_a_missing_folder_is_one_line_that_names_the_option(fit, capsys):

@@ -14,7 +14,7 @@ from e2vid.models.paper import SparseE2VID
 
 @pytest.mark.parametrize(
     "network",
-    [SparseE2VID("image", 0.1, 0.5, CountRule(0.3)), EventDriven(hidden=16, screening=0.3)],
+    [SparseE2VID("image", 0.1, 0.5, CountRule(0.3)), EventDriven(hidden=16, screening=0.3, tone=4)],
     ids=["paper", "event-driven"],
 )
 def test_a_saved_model_comes_back_whole(network, tmp_path):

@@ -17,6 +17,7 @@ NETWORKS = {
     "paper": SparseE2VID,
     "direct": lambda: SparseE2VID("image"),
     "event-driven": EventDriven,
+    "toned": lambda: EventDriven(tone=8),
 }
 each_size = pytest.mark.parametrize("size", [(1, 1), (15, 23), (32, 50)], ids=str)
 

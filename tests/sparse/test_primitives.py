@@ -1,5 +1,6 @@
 """Every back end against dense torch layers and loops over the events."""
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -81,7 +82,9 @@ def test_a_hand_made_window_off_the_sensor_is_refused():
 
 @each_case
 @pytest.mark.parametrize("backend", ["plain", "tuned", "spconv"])
-@pytest.mark.parametrize(("inputs", "outputs", "activation"), [(5, 48, "gelu"), (32, 7, "relu")])
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "activation"), [(5, 48, "gelu"), (32, 7, "relu"), (16, 16, "tanh")]
+)
 def test_submanifold_is_a_masked_dense_convolution(backend, case, inputs, outputs, activation):
     if backend == "spconv":
         pytest.importorskip("spconv")
@@ -154,9 +157,10 @@ def test_a_gated_update_changes_only_the_active_cells(ops, case):
     window, _ = random_window(*case)
     sites, _ = ops.voxelise(window, 2, 2)
     mask = F.pad(sites.to_planes(torch.ones(len(sites.cells), 1)), (1,) * 4).permute(0, 2, 3, 1)
-    grid, drive = random_grid(sites, 16), parameter(*sites.grid_shape, 32)
-    target = (grid + drive[..., 16:]).clamp(-0.5, 0.5)
-    expected = grid + mask * drive[..., :16].sigmoid() * (target - grid)
+    grid, drive = random_grid(sites, 32), parameter(*sites.grid_shape, 80)
+    written = grid * (-drive[..., :32]).sigmoid() + drive[..., 32:64] / 2
+    target = grid.lerp(written, drive[..., 64 + np.arange(32) % 16].sigmoid()).clamp(-0.5, 0.5)
+    expected = grid + mask * (target - grid)
     values = ops.gated_update(grid, sites, drive.flatten(0, 2)[sites.cells], 0.5)
     inner = slice(None), slice(1, -1), slice(1, -1)
     actual = ops.scatter(grid, sites, values)
@@ -187,3 +191,29 @@ def test_recency_falls_with_the_age_of_each_surrounding_stamp(ops, case):
         assert now[site] == t[-1]
         expected = 1 / (1 + np.sqrt((t[-1] - np.array(then)) / 30_000))
         np.testing.assert_allclose(features[site], expected, atol=1e-6)
+
+
+@each_backend
+@pytest.mark.parametrize(
+    ("size", "side", "border"), [((1, 1), 8, 0), ((13, 22), 4, 1), ((16, 9), 8, 0)]
+)
+def test_block_means_leave_out_the_border_and_what_lies_past_the_edge(ops, size, side, border):
+    inside = torch.randn(2, *size, 3)
+    means = ops.block_means(F.pad(inside, (0, 0, *[border] * 4), value=99), side, border)
+    bands = [band.split(side, 2) for band in inside.split(side, 1)]
+    expected = torch.stack([torch.stack([b.mean((1, 2)) for b in row], 2) for row in bands], 2)
+    torch.testing.assert_close(means, expected)
+
+
+@each_backend
+@pytest.mark.parametrize("size", [(1, 1), (9, 17), (40, 8)], ids=str)
+def test_developing_is_what_opencv_would_do(ops, size):
+    brightness, tone = torch.randn(size), torch.randn(3, *(-(-side // 8) for side in size))
+    gain, offset, smoothing = (
+        cv2.resize(plane.numpy(), None, fx=8, fy=8)[: size[0], : size[1]] for plane in tone
+    )
+    u = brightness.numpy()
+    blurred = cv2.GaussianBlur(u, (3, 3), 0, borderType=cv2.BORDER_REPLICATE)
+    expected = 1 / (1 + np.exp(-(gain * u + offset + smoothing * (blurred - u))))
+    developed = ops.develop(brightness[None, None], tone[None], 8)
+    np.testing.assert_allclose(developed[0, 0], expected, atol=1e-5)

@@ -1,4 +1,4 @@
-"""Studies of what a model's pictures do, where the others time it: geometry and stability."""
+"""Studies of what a model's pictures do, where the others time it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,9 +8,9 @@ import torch
 
 from e2vid.evaluation import metrics
 from e2vid.evaluation.benchmark.studies import Bench, Row
-from e2vid.events import DurationRule, Events
+from e2vid.events import Events
 from e2vid.models.files import load_model
-from e2vid.models.peers import Peer
+from e2vid.models.peers.peer import rules_to_try
 from e2vid.reconstruction.reconstructor import Reconstructor
 from e2vid.simulation.noise import NoiseSettings, SyntheticNoise, with_noise
 from e2vid.simulation.photos import read_photo, resized, sample_photo
@@ -22,6 +22,7 @@ CORNERS, SQUARE_PX = (7, 5), 20
 _SENSOR = SensorSettings(threshold=(0.25, 0.25), mismatch=(0.1, 0.1), log_eps=(0.02, 0.02))
 _NOISE = NoiseSettings(rate_hz=(0.5, 0.5), hot_pixel_share=(5e-4, 5e-4))
 _LAP_S = 4
+_GHOST_TIMES_US = 0, 250_000, 1_000_000, 2_000_000
 _REFINING = cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 1e-3
 
 
@@ -40,9 +41,10 @@ class _Shoot:
         self._sensor = Sensor(rng, _SENSOR, self.truth)
         self._noises = [SyntheticNoise(rng, _NOISE, height, width)]
 
-    def film(self, duration_us: int, moving: bool = True) -> Events:
+    def film(self, duration_us: int, moving: bool = True, shade: np.ndarray | float = 1) -> Events:
         offsets_us = np.linspace(0, duration_us, 2 + moving * duration_us // 8000)[1:]
         frames = self.scene.render(self.travel + moving * offsets_us / 1e6)
+        frames *= shade
         events, start_us = self._sensor.watch(frames, self.t_us + offsets_us), self.t_us
         self.t_us, self.truth = start_us + duration_us, frames[-1]
         self.travel += moving * duration_us / 1e6
@@ -55,13 +57,11 @@ class _Shoot:
 
 
 def _cameras(models: Sequence[str], height: int, width: int) -> dict[str, Reconstructor]:
-    cameras = {}
-    for model in models:
-        cameras[model] = Reconstructor(width, height, network := load_model(model))
-        if isinstance(network, Peer):
-            rule = DurationRule(FRAME_US)
-            cameras[f"{model}, 40 ms"] = Reconstructor(width, height, network, window_rule=rule)
-    return cameras
+    return {
+        model + label: Reconstructor(width, height, network, window_rule=rule)
+        for model, network in zip(models, map(load_model, models), strict=True)
+        for label, rule in rules_to_try(network, FRAME_US).items()
+    }
 
 
 def geometry(bench: Bench) -> Iterator[Row]:
@@ -97,10 +97,40 @@ def geometry(bench: Bench) -> Iterator[Row]:
         yield row
 
 
+def ghosts(bench: Bench) -> Iterator[Row]:
+    """RMS grey levels that a passing disc leaves in its path, as the camera moves again."""
+    height, width, radius = 96, 128, 20
+    y, x = np.indices((height, width)) - np.array([height / 2, -radius])[:, None, None]
+    pictures = []
+    for darkness in 0.95, 0:  # with the disc, and without
+        shoot = _Shoot(_astronaut(), height, width, radius=24)
+        cameras = _cameras(bench.models, height, width)
+        parts = [shoot.film(2_000_000)]
+        for centre in range(width + 2 * radius + 1):
+            disc = (radius - np.hypot(y, x - centre)).clip(0, 1)
+            parts.append(shoot.film(5000, moving=False, shade=1 - darkness * disc))
+        seen: dict[str, list[np.ndarray]] = {name: [] for name in cameras}
+        for events in (
+            Events.concatenate(parts),
+            *map(shoot.film, np.diff(_GHOST_TIMES_US).tolist()),
+        ):
+            for name, camera in cameras.items():
+                camera.push(events)
+                seen[name].append(camera.intensity()[abs(y) < radius])
+        pictures.append(seen)
+    for name in cameras:
+        levels = 255 * np.square(np.subtract(pictures[0][name], pictures[1][name])).mean(1) ** 0.5
+        times = (f"after {t_us / 1e6:g} s" for t_us in _GHOST_TIMES_US)
+        yield {"model": name, **dict(zip(times, levels.tolist(), strict=True))}
+
+
+def _astronaut() -> np.ndarray:
+    return resized(read_photo(sample_photo("astronaut.png")), 0.4) / np.float32(255)
+
+
 def stability(bench: Bench, minutes: float = 10) -> Iterator[Row]:
     """Correlation and brightness over a lap, early and late; then after ten seconds of noise."""
-    photo = resized(read_photo(sample_photo("astronaut.png")), 0.4) / np.float32(255)
-    shoot, cameras = _Shoot(photo, 96, 128, radius=24), _cameras(bench.models, 96, 128)
+    shoot, cameras = _Shoot(_astronaut(), 96, 128, radius=24), _cameras(bench.models, 96, 128)
 
     def film(seconds: float, moving: bool = True) -> dict[str, np.ndarray]:
         """Each model's correlation and mean after each half second."""

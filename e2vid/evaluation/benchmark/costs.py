@@ -2,7 +2,10 @@
 
 import copy
 import multiprocessing
-from collections.abc import Callable
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import psutil
@@ -37,14 +40,22 @@ def peak_megabytes(function: Callable[..., object], *arguments: Any) -> float:
     """The most memory that a new process holds while it imports and runs `function`."""
     child = multiprocessing.get_context("spawn").Process(target=function, args=arguments)
     child.start()
-    watched, peak = psutil.Process(child.pid), 0
-    while child.is_alive():
-        try:
-            peak = max(peak, watched.memory_info().rss)
-        except psutil.NoSuchProcess:
-            break
-        child.join(0.002)
+    peak = _watch(child.pid, child.is_alive)
     child.join()
     if child.exitcode:
         raise OSError(f"the process that measures memory ended with status {child.exitcode}")
+    return peak
+
+
+def command_megabytes(words: Sequence[str]) -> float:
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+        return _watch(child.pid, lambda: child.poll() is None)
+
+
+def _watch(pid: int | None, is_alive: Callable[[], bool]) -> float:
+    watched, peak = psutil.Process(pid), 0
+    with suppress(psutil.NoSuchProcess):
+        while is_alive():
+            peak = max(peak, watched.memory_info().rss)
+            time.sleep(0.002)
     return peak / 1e6

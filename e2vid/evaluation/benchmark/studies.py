@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ class Bench:
     models: list[str]
     sizes: list[Size]
     repeats: int = 15
+    recordings: list[Path] = field(default_factory=list)
     _peer_times: dict[Size, np.ndarray] = field(default_factory=dict)
 
     def peer_times(self, size: Size) -> np.ndarray:

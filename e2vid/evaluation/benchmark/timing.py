@@ -1,8 +1,6 @@
 """The clocks: ours through `Reconstructor`, and the peer's network alone."""
 
-import logging
 import time
-import warnings
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, NamedTuple
@@ -11,6 +9,7 @@ import numpy as np
 import torch
 
 from e2vid.evaluation.benchmark.streams import moving_edges
+from e2vid.models.export import traced
 from e2vid.models.network import Network
 from e2vid.models.peers import FireNet
 from e2vid.reconstruction.reconstructor import Reconstructor
@@ -90,8 +89,4 @@ def _firenet_inputs(size: Size) -> tuple[torch.Tensor, ...]:
 @cache
 def _firenet_graph(size: Size) -> bytes:
     """With random weights, since a dense network's time does not depend on them."""
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(FireNet().eval(), _firenet_inputs(size), verbose=False)
-    assert program is not None
-    return program.model_proto.SerializeToString()
+    return traced(FireNet(), _firenet_inputs(size)).model_proto.SerializeToString()

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from e2vid import sparse
-from e2vid.events import CountRule
+from e2vid.events import CountRule, DurationRule, WindowRule
 from e2vid.models.network import Network, State
 from e2vid.sparse.window import Window
 
@@ -61,6 +61,16 @@ class Peer(Network):
         shares = picture.new_tensor([0.01, 0.99])
         low, high = torch.quantile(picture.flatten(1), shares, dim=1).view(2, -1, 1, 1, 1)
         return torch.where(high > low, (picture - low) / (high - low), picture)
+
+
+def rules_to_try(network: Network, frame_us: int) -> dict[str, WindowRule]:
+    """Each with a suffix for its name. Ours have one; a peer also gets a window a frame."""
+    if not isinstance(network, Peer):
+        return {"": network.window_rule}
+    return {
+        f", {frame_us / 1000:g} ms": DurationRule(frame_us),
+        f", {EVENTS_PER_PIXEL} events/px": network.window_rule,
+    }
 
 
 def _normalised(voxels: Tensor) -> Tensor:

@@ -1,13 +1,15 @@
-# The event-driven network, trained on one CPU core. default_2.yaml and default_3.yaml follow.
+# The event-driven network's cells, trained on one CPU core. This first stage was stopped after 10
+# of its epochs, and default_2.yaml went on from there.
 model:
   network:
     class_path: e2vid.models.event_driven.EventDriven
-  loss: {mse: 0, vgg: 0, ssim: 0.5, l1: 2, gradient: 3, exposure: 0.5}
+  loss: {mse: 0, vgg: 0, ssim: 1, l1: 1, gradient: 4, contrast: 0.2, exposure: 0.4}
   scheme: many-to-many
   loss_every: 4
   optimiser: soap
   learning_rate: 3.0e-3
-  warm_up: 0.02
+  weight_decay: 0.05
+  warm_up: 0.01
 data:
   day_photos: ../shared/data/photos/day
   night_photos: ../shared/data/photos/night
@@ -15,27 +17,32 @@ data:
   batch_size: 6
   windows: 16
   sequences_per_take: [1.5, 16]
-  streams: 3
-  batches_per_epoch: 300
+  streams: 12
+  batches_per_epoch: 1800
   take: &take
-    height: 64
-    width: 64
-    stop_probability: 0.15
+    height: 56
+    width: 56
+    window_travel_px: [0.3, 3.0]
+    stop_probability: 0.13
     stop_windows: [4, 120]
     scene:
       night_share: 0.08
       drawn_share: 0.1
       still_camera_share: 0.2
       objects: [0, 2]
-      zoom: [0.4, 2.0]
-      gamma: [0.7, 1.8]
-      gain: [0.6, 1.25]
+      object_pace: [0.4, 3.0]
+      zoom: [0.45, 2.2]
+      gamma: [0.65, 1.7]
+      gain: [0.6, 1.3]
+      lighting: 0.3
+      blur_px: [0.0, 0.8]
     sensor:
-      threshold: [0.09, 0.65]
+      threshold: [0.11, 0.65]
       imbalance: 0.15
       mismatch: [0.02, 0.25]
       refractory_us: [20, 2000]
-      log_eps: [0.005, 0.2]
+      log_eps: [0.008, 0.3]
+      highlights: [-0.8, 1.6]
       bandwidth_hz: [100, 5000]
       burst_share: 0.1
       dropout_share: 0.12
@@ -47,7 +54,7 @@ data:
   validation_sequences: 24
   validation_windows: 60
 trainer:
-  max_epochs: 50
+  max_epochs: 15
   gradient_clip_val: 1.0
   logger:
     class_path: CSVLogger

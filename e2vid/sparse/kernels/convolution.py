@@ -9,10 +9,10 @@ from numba import prange
 
 from e2vid.compiled import inlined, kernel, threaded_kernel
 from e2vid.sparse.kernels.tiles import TILE_ROWS, add_outer_products, add_products
-from e2vid.sparse.kernels.vectors import LANES, gelu, load, maximum, store
+from e2vid.sparse.kernels.vectors import LANES, Vector, gelu, load, maximum, store, tanh
 
-BLOCK = 96
-ACTIVATIONS = {"none": 0, "relu": 1, "gelu": 2}
+BLOCK = 192
+ACTIVATIONS = {"none": 0, "relu": 1, "gelu": 2, "tanh": 3}
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -46,6 +46,13 @@ def _add_term(
             add_products(out, features, weight[tap], rows, sites, first, count)
 
 
+@inlined
+def _activated(total: Vector, activation: int) -> Vector:
+    if activation == 1:
+        return maximum(total, 0.0)
+    return gelu(total) if activation == 2 else tanh(total)
+
+
 @kernel
 def _forward_part(
     out: np.ndarray,
@@ -69,8 +76,7 @@ def _forward_part(
             _add_term(out, features[term], tables[term], weights[term], start, sites, rows)
         if activation:
             for index in range(start * width, stop * width, LANES):
-                total = load(out, index)
-                store(out, index, maximum(total, 0.0) if activation == 1 else gelu(total))
+                store(out, index, _activated(load(out, index), activation))
 
 
 @threaded_kernel

@@ -4,7 +4,7 @@ import numpy as np
 from numba import prange, uint64
 
 from e2vid.compiled import kernel, threaded_kernel
-from e2vid.sparse.kernels.vectors import LANES, clamp, equal, load, sigmoid, store
+from e2vid.sparse.kernels.vectors import LANES, clamp, equal, load, sigmoid, splat, store
 
 
 @threaded_kernel
@@ -47,11 +47,13 @@ def gated_update(
     width = out.shape[1]
     for part in prange(threads):  # each owns a run of the sites
         for site in range(len(cells) * part // threads, len(cells) * (part + 1) // threads):
+            row = site * drive.shape[1]
+            write = sigmoid(load(drive, row + 2 * width))
             for lane in range(0, width, LANES):
                 old = load(grid, cells[site] * width + lane)
-                gate = sigmoid(load(drive, 2 * site * width + lane))
-                target = clamp(old + load(drive, (2 * site + 1) * width + lane), limit)
-                store(out, site * width + lane, old + gate * (target - old))
+                forget = sigmoid(load(drive, row + lane))
+                step = 0.5 * load(drive, row + width + lane) - forget * old
+                store(out, site * width + lane, clamp(old + write * step, limit))
 
 
 @kernel
@@ -66,16 +68,19 @@ def gated_update_gradients(
 ) -> None:
     width = gradient.shape[1]
     for site in range(len(cells)):
+        row = site * drive.shape[1]
+        write, for_write = sigmoid(load(drive, row + 2 * width)), splat(0.0)
         for lane in range(0, width, LANES):
-            at_cell, at_gate = cells[site] * width + lane, 2 * site * width + lane
-            old, gate = load(grid, at_cell), sigmoid(load(drive, at_gate))
-            wanted = old + load(drive, at_gate + width)
-            target = clamp(wanted, limit)
-            incoming = load(gradient, site * width + lane)
-            through_change = incoming * gate * equal(wanted, target)
-            store(drive_gradient, at_gate, incoming * (target - old) * gate * (1 - gate))
-            store(drive_gradient, at_gate + width, through_change)
-            store(grid_gradient, at_cell, incoming * (1 - gate) + through_change)
+            at_cell, at_forget = cells[site] * width + lane, row + lane
+            old, forget = load(grid, at_cell), sigmoid(load(drive, at_forget))
+            step = 0.5 * load(drive, at_forget + width) - forget * old
+            wanted = old + write * step
+            incoming = load(gradient, site * width + lane) * equal(wanted, clamp(wanted, limit))
+            for_write = for_write + incoming * step
+            store(drive_gradient, at_forget, incoming * write * old * forget * (forget - 1))
+            store(drive_gradient, at_forget + width, 0.5 * incoming * write)
+            store(grid_gradient, at_cell, incoming * (1 - write * forget))
+        store(drive_gradient, row + 2 * width, for_write * write * (1 - write))
 
 
 @threaded_kernel

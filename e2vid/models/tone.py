@@ -1,0 +1,62 @@
+"""The part of the picture that no cell can judge alone: brightness, contrast and grain."""
+
+from types import ModuleType
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+BLOCK = 8  # pixels along a block's side
+# Two wide blurs, of about 22 and 70 pixels, with which to undo the pull towards the anchor.
+BLUR_SCREENINGS = (0.002 * BLOCK**2, 0.0002 * BLOCK**2)
+BLUR_GAINS = (2.0, 3.0)
+NEUTRAL_TONE = (1.0, 0.0, 0.5)  # gain, offset and smoothing, as `develop` takes them
+TONE_SCALES = (1.0, 1.0, 2.0)
+
+
+def _layer(inputs: int, outputs: int) -> nn.Conv2d:
+    # With zeros beyond the border, small training crops would not look like a large sensor.
+    return nn.Conv2d(inputs, outputs, 3, padding=1, padding_mode="replicate")
+
+
+class Tone(nn.Module):
+    """A small U-Net over blocks of pixels. It runs only when a picture is asked for."""
+
+    def __init__(self, memory: int, width: int) -> None:
+        super().__init__()
+        views, wide = 1 + len(BLUR_SCREENINGS), 2 * width
+        self.read = nn.Conv2d(memory + views, width, 1)
+        self.down = nn.ModuleList([_layer(width, wide), _layer(wide, wide)])
+        self.from_whole_picture = nn.Conv2d(wide, wide, 1)
+        self.up = nn.ModuleList([_layer(wide, wide), _layer(wide, width)])
+        self.from_features = _layer(width, len(NEUTRAL_TONE))
+        self.from_views = nn.Conv2d(views, len(NEUTRAL_TONE), 1)
+        for layer in self.from_features, self.from_views:
+            for parameter in layer.parameters():
+                parameter.data *= 0.02
+
+    def forward(self, memory: Tensor, brightness: Tensor, ops: ModuleType) -> Tensor:
+        """(B, 3, h, w) from each block's mean memory and brightness, (B, C or 1, h, w)."""
+        anchor_alone = F.pad(brightness, (0, 0, 0, 0, 2, 0))
+        blurs = zip(BLUR_GAINS, BLUR_SCREENINGS, strict=True)
+        views = torch.cat([brightness, *(g * ops.integrate(anchor_alone, s) for g, s in blurs)], 1)
+
+        # Joined with the channels last in memory, which halves the time of all that follows.
+        inputs = torch.cat([memory.movedim(1, 3), views.movedim(1, 3)], 3).movedim(3, 1)
+        near = self.read(inputs).relu()
+        middle = self.down[0](_halved(near)).relu()
+        far = self.down[1](_halved(middle)).relu()
+        far = self.up[0](far + self.from_whole_picture(far.mean((2, 3), keepdim=True))).relu()
+        middle = self.up[1](middle + _doubled(far, middle)).relu()
+        tone = self.from_features(near + _doubled(middle, near)) + self.from_views(views)
+        channels = zip(tone.unbind(1), TONE_SCALES, NEUTRAL_TONE, strict=True)
+        return torch.stack([scale * channel + neutral for channel, scale, neutral in channels], 1)
+
+
+def _halved(features: Tensor) -> Tensor:
+    return F.avg_pool2d(features, 2, ceil_mode=True, count_include_pad=False)
+
+
+def _doubled(features: Tensor, like: Tensor) -> Tensor:
+    doubled = F.interpolate(features, scale_factor=2.0, mode="bilinear")
+    return doubled[..., : like.shape[2], : like.shape[3]]
