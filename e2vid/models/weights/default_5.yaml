@@ -1,4 +1,4 @@
-# The last stage trains the cells again, under the fixed tone network, with LPIPS for sharpness.
+# The fifth stage trains the cells again, under the fixed tone network, with LPIPS for sharpness.
 model:
   initial_weights: runs/default/version_3/model.safetensors
   trained_weights: (?!tone)
