@@ -16,7 +16,7 @@ def main(arguments: Sequence[str]) -> None:
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="the new .safetensors")
     add("--model", choices=("default", "paper"), default="default", help="what to start from")
     add("--photos", type=Path, metavar="FOLDER", help="for the scenes (default: ten built in)")
-    add("--steps", type=int, default=600, metavar="N", help="default: %(default)s")
+    add("--steps", type=int, default=1000, metavar="N", help="default: %(default)s")
     add_recording_options(parser)
     add_run_options(parser)
     args = parser.parse_args(arguments)

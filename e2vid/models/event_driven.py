@@ -68,7 +68,7 @@ class EventDriven(Network):
         hidden: int = 48,
         mixed: int = 32,
         screening: float = 0.002,
-        window_rule: CountRule = CountRule(0.04, 10_000, 0.5),  # noqa: B008 (frozen)
+        window_rule: CountRule = CountRule(0.04, 20_000, 0.5),  # noqa: B008 (frozen)
         tone: int = 0,
         backend: Backend = "auto",
     ) -> None:

@@ -47,6 +47,12 @@ def adapt(
             "model.initial_weights": model,
             "model.learning_rate": 2e-4,
             "model.loss.lpips": 0,  # so that nothing is downloaded
+            "model.trained_weights": "(?!tone)",  # noise is for the cells to deal with
+            "model.scheme": "many-to-many",
+            "data.windows": 24,
+            "data.scales": [1],
+            "data.take.height": 56,
+            "data.take.width": 56,
             "data.day_photos": photos and str(photos),
             "data.night_photos": None,
             "data.noise": [seen],
