@@ -160,7 +160,7 @@ class EventDriven(Network):
         ops = primitives(self.backend, state.memory.device)
         planes = ops.to_pixels(state.planes, state.height, state.width)
         brightness = ops.integrate(planes[:, :3], self.screening) + planes[:, 3:]
-        brightness.add_(self.exposure)
+        brightness += self.exposure
         # Events measure log brightness, and a sigmoid is exponential in the shadows.
         if self.tone is None:
             return brightness.sigmoid_()

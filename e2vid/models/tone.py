@@ -42,12 +42,13 @@ class Tone(nn.Module):
         views = torch.cat([brightness, *(g * ops.integrate(anchor_alone, s) for g, s in blurs)], 1)
 
         # Joined with the channels last in memory, which halves the time of all that follows.
-        inputs = torch.cat([memory.movedim(1, 3), views.movedim(1, 3)], 3).movedim(3, 1)
-        near = self.read(inputs).relu()
-        middle = self.down[0](_halved(near)).relu()
-        far = self.down[1](_halved(middle)).relu()
-        far = self.up[0](far + self.from_whole_picture(far.mean((2, 3), keepdim=True))).relu()
-        middle = self.up[1](middle + _doubled(far, middle)).relu()
+        parts = [part.movedim(1, 3).contiguous() for part in (memory, views)]
+        inputs = torch.cat(parts, 3).movedim(3, 1)
+        near = self.read(inputs).relu_()
+        middle = self.down[0](_halved(near)).relu_()
+        far = self.down[1](_halved(middle)).relu_()
+        far = self.up[0](far + self.from_whole_picture(far.mean((2, 3), keepdim=True))).relu_()
+        middle = self.up[1](middle + _doubled(far, middle)).relu_()
         tone = self.from_features(near + _doubled(middle, near)) + self.from_views(views)
         channels = zip(tone.unbind(1), TONE_SCALES, NEUTRAL_TONE, strict=True)
         return torch.stack([scale * channel + neutral for channel, scale, neutral in channels], 1)

@@ -8,6 +8,8 @@ import numba
 import torch
 from torch import Tensor
 
+# OpenMP's threads are torch's too. TBB's, which numba prefers, would compete with them.
+numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 # numba's fallback thread pool aborts the process if two threads enter it at once.
 _one_at_a_time = threading.Lock()
 

@@ -19,6 +19,7 @@ from e2vid.sparse.sites import WRITE_GATES, Activation, Sites, Term, grid_shape
 from e2vid.sparse.window import Window
 
 MAX_TERMS = 3  # always passed in full, so that one compiled kernel serves every layer
+_WORTH_THREADS = 1 << 18  # pixels; SciPy's own threads take a while to wake
 
 
 def _needs_gradient(*tensors: Tensor) -> bool:
@@ -232,7 +233,7 @@ def conv_gru(
 
 def _solve_poisson(source: Tensor, screening: float) -> Tensor:
     """Overwrites `source` (B, H, W)."""
-    workers = thread_count()
+    workers = thread_count() if source.numel() > _WORTH_THREADS else 1
     spectra = scipy.fft.dct(source.numpy(), overwrite_x=True, workers=workers)
     if not screening:
         spectra[..., 0] -= spectra[..., 0].mean(1, keepdims=True)
