@@ -54,6 +54,10 @@ def _sources_in(item: str | Path, folder: str, camera: str | None) -> Iterator[S
         return
     for path in find_recordings(item):
         recording = open_recording(path, camera=camera)
+        if any("cut off" in notice for notice in recording.notices):
+            raise ValueError(
+                f"{path}: is cut off, so its scores would be of a part; convert it first"
+            )
         yield Source(_name(path), "" if path == Path(item).expanduser() else folder, recording)
 
 
