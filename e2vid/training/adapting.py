@@ -53,6 +53,8 @@ def adapt(
             "data.scales": [1],
             "data.take.height": 56,
             "data.take.width": 56,
+            "data.take.scene.gamma": [0.65, 1.7],  # a last stage's dark scenes would darken it
+            "data.take.scene.gain": [0.6, 1.3],
             "data.day_photos": photos and str(photos),
             "data.night_photos": None,
             "data.noise": [seen],
