@@ -54,11 +54,15 @@ def _sources_in(item: str | Path, folder: str, camera: str | None) -> Iterator[S
         return
     for path in find_recordings(item):
         recording = open_recording(path, camera=camera)
-        if any("cut off" in notice for notice in recording.notices):
-            raise ValueError(
-                f"{path}: is cut off, so its scores would be of a part; convert it first"
-            )
+        _refuse_if_cut(recording)
         yield Source(_name(path), "" if path == Path(item).expanduser() else folder, recording)
+
+
+def _refuse_if_cut(recording: Recording) -> None:
+    if recording.is_cut:
+        raise ValueError(
+            f"{recording.path}: is cut off, so its scores would be of a part; convert it first"
+        )
 
 
 def _name(path: Path) -> str:
@@ -122,6 +126,7 @@ class Schedule:
         for number, events in zip(range(self.fed.stop), windows, strict=False):
             if (frame := next(frames, None)) is None:
                 raise ValueError(f"{recording.path}: frame {number} has a time but no picture")
+            _refuse_if_cut(recording)
             image = _at_sensor_size(frame.image, number, recording)
             if number in self.fed:
                 yield Step(number, events, Frame(int(self.times_us[number]), image))

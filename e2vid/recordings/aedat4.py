@@ -100,7 +100,7 @@ class Aedat4Reader(Reader):
                 if not length or position + 8 + length > size:
                     if 0 <= self._end <= size:
                         raise ValueError(f"the packet at byte {position} is damaged")
-                    self._notice(f"cut off in mid-write; all from byte {position} on was lost")
+                    self._notice_cut(f"all from byte {position} on was lost")
                     return
                 if stream == self._streams[kind]:
                     yield _Table(

@@ -109,7 +109,7 @@ class ArrayReader(Reader):
                 lost = count - start - whole
                 if lost == count:
                     raise ValueError("cut off before its first whole event")
-                self._notice(f"cut off in mid-write; the last {lost} events were lost")
+                self._notice_cut(f"the last {lost} events were lost")
                 return
 
     def _rows(self, arrays: Arrays, start: int, stop: int) -> list[np.ndarray]:
@@ -146,7 +146,7 @@ class ArrayReader(Reader):
         with self._arrays() as arrays:
             for images, times, unit in self._frame_arrays(arrays):
                 count = images.shape[0]
-                if self._is_salvaged:  # it may hold fewer pictures than it lists
+                if self.is_cut:  # it may hold fewer pictures than it lists
                     count = bisect(range(count), False, key=partial(_is_lost, images))
                 return columns.whole_microseconds(times[:count], unit, "frames") + self._offset_us
         return np.empty(0, np.int64)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from e2vid.events import MAX_TIME_US
+from e2vid.recordings.recording import OptionNeeded
 
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 ENOUGH_TO_JUDGE = 20  # rows, or distinct stamps
@@ -54,7 +55,7 @@ def named_columns(names: Sequence[str]) -> list[int] | None:
     if twins := [
         name for name, role in zip(names, roles, strict=True) if role and roles.count(role) > 1
     ]:
-        raise ValueError(f"columns {' and '.join(twins)} mean the same; pass --columns to choose")
+        raise OptionNeeded(f"columns {' and '.join(twins)} mean the same; pass --columns to choose")
     return [roles.index(role) for role in "xytp"]
 
 
@@ -70,7 +71,7 @@ def guess_columns(rows: np.ndarray) -> list[int]:
     """The positions of x, y, t and p in (N, 4) unnamed rows, judged from their values."""
     advice = "pass --columns, as in --columns t,x,y,p"
     if rows.shape[1] != 4:
-        raise ValueError(f"has {rows.shape[1]} unnamed columns, where events have 4; {advice}")
+        raise OptionNeeded(f"has {rows.shape[1]} unnamed columns, where events have 4; {advice}")
     # By majority, so that one bad row is later reported as such.
     whole = np.mean((rows == np.rint(rows)) & (np.abs(rows) < 1 << 16), axis=0) >= 0.5
     binary = np.mean(np.isin(rows, (-1, 0, 1)), axis=0) >= (
@@ -89,7 +90,7 @@ def guess_columns(rows: np.ndarray) -> list[int]:
         or (not likely and len(rows) < ENOUGH_TO_JUDGE)
     ):
         return (possible or orders)[0]
-    raise ValueError(f"cannot tell which column is the time, since none is named; {advice}")
+    raise OptionNeeded(f"cannot tell which column is the time, since none is named; {advice}")
 
 
 def first_stamps(runs: Iterable[np.ndarray]) -> np.ndarray:
@@ -125,7 +126,7 @@ def guess_unit(t: np.ndarray, whole_numbers_are_us: bool = False) -> tuple[str, 
         return f"time stamps such as {stamps[len(stamps) // 2]} may be in {' or '.join(readings)}"
 
     def refusal(*units: str) -> ValueError:
-        return ValueError(f"{doubt(*units)}; pass --time-unit")
+        return OptionNeeded(f"{doubt(*units)}; pass --time-unit")
 
     if t.dtype.kind == "f" and ((stamps % 1).any() or few):
         if len(t) >= 1000 and gap >= 0.05:

@@ -41,7 +41,7 @@ class EventStreamReader(Reader):
             y = self.height - 1 - events["y"]  # the format counts rows from the bottom
             yield Batch(events["x"].copy(), y, events["t"].copy(), polarity.copy())
         if last is not None and not self._ends_with(struct.pack("<HH", last["x"], last["y"])):
-            self._notice("cut off in mid-write; the last event is incomplete and was left out")
+            self._notice_cut("the last event is incomplete and was left out")
 
     def _ends_with(self, coordinates: bytes) -> bool:
         with self.path.open("rb") as file:

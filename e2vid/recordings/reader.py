@@ -14,7 +14,7 @@ import numpy as np
 
 from e2vid.events import MAX_SENSOR_SIDE, Clock, Events, check_sensor_size
 from e2vid.recordings.columns import first_stamps, guess_unit, named_unit
-from e2vid.recordings.recording import TRIGGER, Frame, Recording
+from e2vid.recordings.recording import TRIGGER, Frame, OptionNeeded, Recording
 from e2vid.recordings.written_part import WrittenPart
 
 CHUNK_EVENTS = 1 << 16  # small enough for a decoder's temporaries to stay in the cache
@@ -55,7 +55,6 @@ class Reader(Recording):
     format: str
     cameras: Sequence[str] = ()
     camera: str | None = None
-    _is_salvaged = False
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path
@@ -184,18 +183,22 @@ class Reader(Recording):
             self.notices.append(message)
             logger.warning("%s: %s", self.path, message)
 
+    def _notice_cut(self, loss: str) -> None:
+        self.is_cut = True
+        self._notice(f"cut off in mid-write; {loss}")
+
     @contextmanager
     def _salvaging(self, place: str | None) -> Iterator[None]:
         """Around the opening of a container that was cut off at this place, if at any."""
-        self._is_salvaged = bool(place)
+        self.is_cut = bool(place)
         try:
             yield
         except Exception as error:
-            if not place or "; pass --" in str(error):
+            if not place or isinstance(error, OptionNeeded):
                 raise
             raise ValueError(f"cut off {place}, and no whole event lies before that") from error
         if place:
-            self._notice(f"cut off in mid-write; all that was stored {place} was lost")
+            self._notice_cut(f"all that was stored {place} was lost")
 
     def _choose_camera(self, names: Sequence[str]) -> str:
         """The only camera, or the one whose name is, or else contains, the user's choice."""
@@ -206,7 +209,7 @@ class Reader(Recording):
             matches = [wanted]
         if len(matches) != 1:
             problem = "holds several cameras" if matches else f"has no camera {wanted!r}"
-            raise ValueError(f"{problem}; pass --camera with one of: {', '.join(names)}")
+            raise OptionNeeded(f"{problem}; pass --camera with one of: {', '.join(names)}")
         self.camera = matches[0]
         return self.camera
 
@@ -225,7 +228,7 @@ class Reader(Recording):
     def _written_part(self) -> WrittenPart:
         file = WrittenPart(self.path)
         if file.zeros:
-            self._notice(f"cut off in mid-write; it holds only zeros from byte {file.size} on")
+            self._notice_cut(f"it holds only zeros from byte {file.size} on")
         return file
 
     def _records(self, start: int, dtype: np.dtype) -> Iterator[np.ndarray]:
@@ -236,7 +239,7 @@ class Reader(Recording):
                 count, spare = divmod(len(data), dtype.itemsize)
                 if spare and not file.zeros:
                     at = file.size - spare
-                    self._notice(f"cut off in mid-write; the record at byte {at} was lost")
+                    self._notice_cut(f"the record at byte {at} was lost")
                 if count:
                     yield np.frombuffer(data, dtype, count)
 

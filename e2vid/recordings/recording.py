@@ -12,6 +12,10 @@ TRIGGER = np.dtype([("t", np.int64), ("channel", np.uint8), ("rising", np.bool_)
 EDGES = {"rising": [True], "falling": [False], "both": [True, False]}
 
 
+class OptionNeeded(ValueError):
+    """The file leaves something open, and the message names the option that would settle it."""
+
+
 class Frame(NamedTuple):
     t_us: int
     image: np.ndarray  # (H, W) uint8
@@ -23,6 +27,7 @@ class Recording:
     path: Path
     width: int
     height: int
+    is_cut = False  # found to stop in mid-write, which may show only when its end is read
 
     def chunks(self) -> Iterator[Events]:
         """Non-empty runs of events, on the sensor and in time order."""

@@ -62,7 +62,7 @@ class BagReader(InterleavedReader):
             if part.is_dir() or not ros_records.can_salvage(part):
                 raise
         self._unindexed.add(part)
-        self._notice("cut off in mid-write; all after the last whole message was lost")
+        self._notice_cut("all after the last whole message was lost")
         return {topic: kind for topic, kind, _ in ros_records.whole_messages(part)}
 
     def _stored(self, part: Path, topic: str) -> Iterator[bytes]:

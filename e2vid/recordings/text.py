@@ -15,7 +15,7 @@ import numpy as np
 from e2vid.recordings import columns
 from e2vid.recordings.archives import Archive
 from e2vid.recordings.reader import Batch, Reader
-from e2vid.recordings.recording import Frame
+from e2vid.recordings.recording import Frame, OptionNeeded
 from e2vid.recordings.text_layout import find_layout
 
 BLOCK_CHARACTERS = 1 << 19
@@ -72,7 +72,7 @@ class TextReader(Reader):
                 self._written_part() if is_plain else source.open("rb")
             )
             if self.path.suffix.lower() == ".gz":
-                on_cut = partial(self._notice, "cut off in mid-write; the stream's end was lost")
+                on_cut = partial(self._notice_cut, "the stream's end was lost")
                 file = io.BufferedReader(_UntilCut(gzip.GzipFile(fileobj=file), on_cut))
             with io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace") as text:
                 yield text
@@ -92,10 +92,10 @@ class TextReader(Reader):
         elif layout.names:
             layout.positions = columns.named_columns(layout.names) or []
         elif layout.width != 4:
-            advice = "; pass --columns, as in --columns _,t,x,y,p" if layout.width > 4 else ""
-            raise ValueError(
-                f"line {layout.first_line} has {layout.width} values, not t, x, y and p{advice}"
-            )
+            problem = f"line {layout.first_line} has {layout.width} values, not t, x, y and p"
+            if layout.width < 4:
+                raise ValueError(problem)
+            raise OptionNeeded(f"{problem}; pass --columns, as in --columns _,t,x,y,p")
         else:
             layout.positions = [0, 1, 2, 3]
             for values, _ in itertools.islice(self._tables(), 1):
@@ -123,9 +123,7 @@ class TextReader(Reader):
                 latest = values[2][-1] if len(values[2]) else latest
                 following = line + block.count("\n")
                 if last and self._is_cut(last, latest):
-                    self._notice(
-                        f"cut off in mid-write; line {following} is incomplete and was left out"
-                    )
+                    self._notice_cut(f"line {following} is incomplete and was left out")
                 elif last:
                     values = layout.parse(block + "\n", line)
                 yield values, partial(self._line_of, block, line)
@@ -169,7 +167,7 @@ class TextReader(Reader):
 
     def _frame_times_us(self) -> list[int]:
         with self._events_file() as events:
-            frames = self._frames() if self._is_salvaged else self._listed_frames(events)
+            frames = self._frames() if self.is_cut else self._listed_frames(events)
             return [t_us for t_us, _ in frames]
 
     def _frames(self) -> Iterator[Frame]:
@@ -180,7 +178,7 @@ class TextReader(Reader):
                 file = events.parent / name
                 if file.exists() and (image := decode_picture(file)) is not None:
                     yield Frame(t_us, image)
-                elif not self._is_salvaged:
+                elif not self.is_cut:
                     raise ValueError(f"{name} is missing, or is not a picture")
 
 

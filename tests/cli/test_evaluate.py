@@ -188,3 +188,15 @@ def test_an_output_that_exists_is_kept(capsys):
     assert evaluate("data --model grey --csv a.csv") == 1
     assert "--overwrite" in capsys.readouterr().err
     assert read("a.csv") == "earlier"
+
+
+def test_a_cut_that_shows_only_while_reading_fails_the_run(capsys):
+    Path("clip").mkdir()
+    cv2.imwrite("clip/frame.png", np.zeros((12, 16), np.uint8))
+    Path("clip/images.txt").write_text("".join(f"{n}.0 frame.png\n" for n in range(1, 9)))
+    lines = "".join(f"{n / 10_000:.6f} {n % 16} {n % 12} {n % 2}\n" for n in range(80_000))
+    Path("clip/events.txt").write_text(lines)
+    assert evaluate("clip --model grey") == 0
+    Path("clip/events.txt").write_text(lines[: lines.index("6.000000") + 4])
+    assert evaluate("clip --model grey") == 1
+    assert "scores would be of a part" in capsys.readouterr().err
