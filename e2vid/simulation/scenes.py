@@ -29,6 +29,7 @@ class SceneSettings:
         objects: the fewest and most objects.
         object_size: as a share of the sensor's side.
         object_pace: an object's speed over the typical one.
+        spray_share: objects that are clouds of bright specks, as sparks, rain and splashes are.
         zoom: sensor pixels for each pixel of a photo.
         gamma: exponent on a photo's brightness.
         gain: factor on a photo's brightness.
@@ -42,6 +43,7 @@ class SceneSettings:
     objects: tuple[int, int] = (0, 4)
     object_size: Range = (0.2, 1.2)
     object_pace: Range = (0.4, 2.0)
+    spray_share: float = 0.0
     zoom: Range = (0.5, 1.5)
     gamma: Range = (1.0, 1.0)
     gain: Range = (1.0, 1.0)
@@ -175,8 +177,14 @@ def random_scene(
         size = max(8, round(side * log_uniform(rng, settings.object_size)))
         centre = np.array([*rng.uniform(0, (width, height)), rng.uniform(0, 2 * np.pi), 0])
         reach, pace = side * log_uniform(rng, (0.15, 0.6)), log_uniform(rng, settings.object_pace)
-        opacity = np.pad(blurred(_outline(rng, size - 2)), 1)
-        layers.append(Layer(texture(size), opacity, Motion.random(rng, centre, reach, pace, size)))
+        opacity = _outline(rng, size - 2)
+        if settings.spray_share and rng.random() < settings.spray_share:
+            opacity *= _specks(rng, size - 2)
+            picture = np.full((size, size), rng.uniform(0.7, 1), np.float32)
+        else:
+            picture = texture(size)
+        motion = Motion.random(rng, centre, reach, pace, size)
+        layers.append(Layer(picture, np.pad(blurred(opacity), 1), motion))
     return Scene(height, width, layers)
 
 
@@ -191,3 +199,10 @@ def _outline(rng: np.random.Generator, size: int) -> np.ndarray:
     fine_points = (16 * size * (1 + 0.9 * points)).astype(np.int32)
     cv2.fillPoly(mask, [fine_points], (255,), cv2.LINE_AA, shift=4)
     return resized(mask, 0.5).astype(np.float32) / 255
+
+
+def _specks(rng: np.random.Generator, size: int) -> np.ndarray:
+    """(size, size) opacity: the peaks of a smooth random field, from a few to most of it."""
+    grain = rng.standard_normal((size, size), np.float32)
+    field = cv2.GaussianBlur(grain, (0, 0), log_uniform(rng, (0.7, 2.5)))
+    return (2 * (field / field.std() - rng.uniform(-0.7, 2.2))).clip(0, 1)

@@ -28,7 +28,7 @@ class Loss:
         lpips: LPIPS on VGG16.
         exposure: if set, the other terms see each picture shifted to its truth's mean, which
             events hardly tell, and the size of that shift is a term of its own.
-        perceptual_pictures: at most this many pictures, the latest, go through VGG16 in a step.
+        perceptual_pictures: at most this many, drawn at random, go through VGG16 in a step.
         perceptual_side: pictures are first cut into tiles of this many pixels a side.
         perceptual_bfloat16: run VGG16 in bfloat16, which recent processors do faster.
     """
@@ -68,12 +68,14 @@ class Loss:
     def _perceptual(self, name: str, images: Tensor, truths: Tensor) -> Tensor:
         if side := self.perceptual_side:
             images, truths = _tiles(images, side), _tiles(truths, side)
-        latest = slice(-(self.perceptual_pictures or len(images)), None)
+        if self.perceptual_pictures:
+            drawn = torch.randperm(len(images), device=images.device)[: self.perceptual_pictures]
+            images, truths = images[drawn], truths[drawn]
         distance = _frozen_distance(name, images.device)
         if not self.perceptual_bfloat16:
-            return distance(images[latest], truths[latest])
+            return distance(images, truths)
         with torch.autocast(images.device.type, torch.bfloat16):
-            return distance(images[latest], truths[latest]).float()
+            return distance(images, truths).float()
 
 
 @cache  # held here, not in the LightningModule, so that VGG16 stays out of checkpoints

@@ -57,6 +57,14 @@ def test_the_exact_flow_carries_one_picture_to_the_next():
     assert np.median(abs(carried_back - before)) < 0.2 * np.median(abs(after - before))
 
 
+def test_a_spray_is_many_bright_specks():
+    settings = SceneSettings(objects=(1, 1), object_size=(2, 2), spray_share=1, gain=(0.1, 0.1))
+    scenes = [take(seed, scene=settings).scene for seed in range(8)]
+    pictures = [scene.render(np.zeros(1))[0] for scene in scenes]
+    specks = [cv2.connectedComponents((p > 0.3).view(np.uint8))[0] - 1 for p in pictures]
+    assert np.median(specks) > 2
+
+
 def test_a_dropout_loses_only_a_stretch_of_each_period():
     def filmed(share):
         sensor = SensorSettings(**IDEAL, dropout_share=share)
