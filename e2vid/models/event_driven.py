@@ -10,7 +10,7 @@ from e2vid.events import MAX_TIME_US, CountRule
 from e2vid.models.network import Network, filters
 from e2vid.models.tone import BLOCK, Tone
 from e2vid.sparse import Backend, primitives
-from e2vid.sparse.sites import WRITE_GATES, Sites, Term, grid_shape
+from e2vid.sparse.sites import CROSS, WRITE_GATES, Sites, Term, grid_shape
 from e2vid.sparse.window import Window
 
 CELL = 2  # pixels along a cell's side: events cluster, so cells are far fewer than events
@@ -77,11 +77,11 @@ class EventDriven(Network):
             raise ValueError(f"memory must be a multiple of 16 channels, not {memory}")
         self.memory, self.hidden, self.mixed = memory, hidden, mixed
         self.screening, self.window_rule, self.backend = screening, window_rule, backend
-        self.from_voxels = filters(9, VOXELS, hidden)
-        self.from_memory = filters(9, memory, hidden, gain=0.7)
+        self.from_voxels = filters(len(CROSS), VOXELS, hidden)
+        self.from_memory = filters(len(CROSS), memory, hidden, gain=0.7)
         self.from_recency = filters(1, RECENCIES, hidden, gain=0.5)
         self.hidden_bias = nn.Parameter(torch.zeros(hidden))
-        self.mix = filters(9, hidden, mixed)
+        self.mix = filters(len(CROSS), hidden, mixed)
         self.mix_bias = nn.Parameter(torch.zeros(mixed))
         self.mix_gain = filters(1, hidden, mixed, gain=0.5)
         self.mix_gain_bias = nn.Parameter(torch.full((mixed,), 0.3))
@@ -110,15 +110,16 @@ class EventDriven(Network):
         sites, voxels = ops.voxelise(window, BINS, CELL, split_polarity=True)
         voxels = voxels.clamp_(max=MAX_COUNT)
         recency, now = ops.recency(state.stamps_us, sites, window)
+        active = sites.active_around(CROSS)  # the corners cost a third more, and add nothing
         senses = [
-            Term(voxels, sites.neighbours, self.from_voxels),
-            Term(state.memory.flatten(0, 2), sites.surroundings(), self.from_memory),
+            Term(voxels, active, self.from_voxels),
+            Term(state.memory.flatten(0, 2), sites.surroundings(CROSS), self.from_memory),
             Term(recency, sites.itself, self.from_recency),
         ]
         hidden = ops.convolve(senses, self.hidden_bias, "relu")
         # A product, since a gradient is a rate of events times the direction of motion.
         gain = ops.convolve([Term(hidden, sites.itself, self.mix_gain)], self.mix_gain_bias, "tanh")
-        mixed = ops.submanifold(hidden, sites, self.mix, self.mix_bias, "none").mul_(gain)
+        mixed = ops.convolve([Term(hidden, active, self.mix)], self.mix_bias).mul_(gain)
         drives = [
             Term(mixed, sites.itself, self.drive_from_mixed),
             Term(hidden, sites.itself, self.drive_from_hidden),
@@ -158,8 +159,7 @@ class EventDriven(Network):
 
     def image(self, state: CellState) -> Tensor:
         ops = primitives(self.backend, state.memory.device)
-        planes = ops.to_pixels(state.planes, state.height, state.width)
-        brightness = ops.integrate(planes[:, :3], self.screening) + planes[:, 3:]
+        brightness = ops.integrate_cells(state.planes, state.height, state.width, self.screening)
         brightness += self.exposure
         # Events measure log brightness, and a sigmoid is exponential in the shadows.
         if self.tone is None:

@@ -22,18 +22,24 @@ def _layer(inputs: int, outputs: int) -> nn.Conv2d:
 class Tone(nn.Module):
     """A small U-Net over blocks of pixels. It runs only when a picture is asked for."""
 
+    neutral: Tensor
+    scales: Tensor
+
     def __init__(self, memory: int, width: int) -> None:
         super().__init__()
         views, wide = 1 + len(BLUR_SCREENINGS), 2 * width
-        self.read = nn.Conv2d(memory + views, width, 1)
+        self.read_memory = nn.Linear(memory, width)
+        self.read_views = nn.Linear(views, width, bias=False)
         self.down = nn.ModuleList([_layer(width, wide), _layer(wide, wide)])
-        self.from_whole_picture = nn.Conv2d(wide, wide, 1)
+        self.from_whole_picture = nn.Linear(wide, wide)
         self.up = nn.ModuleList([_layer(wide, wide), _layer(wide, width)])
         self.from_features = _layer(width, len(NEUTRAL_TONE))
-        self.from_views = nn.Conv2d(views, len(NEUTRAL_TONE), 1)
+        self.from_views = nn.Linear(views, len(NEUTRAL_TONE))
         for layer in self.from_features, self.from_views:
             for parameter in layer.parameters():
                 parameter.data *= 0.02
+        for name, values in ("neutral", NEUTRAL_TONE), ("scales", TONE_SCALES):
+            self.register_buffer(name, torch.tensor(values).view(-1, 1, 1), persistent=False)
 
     def forward(self, memory: Tensor, brightness: Tensor, ops: ModuleType) -> Tensor:
         """(B, 3, h, w) from each block's mean memory and brightness, (B, C or 1, h, w)."""
@@ -41,17 +47,16 @@ class Tone(nn.Module):
         blurs = zip(BLUR_GAINS, BLUR_SCREENINGS, strict=True)
         views = torch.cat([brightness, *(g * ops.integrate(anchor_alone, s) for g, s in blurs)], 1)
 
-        # Joined with the channels last in memory, which halves the time of all that follows.
-        parts = [part.movedim(1, 3).contiguous() for part in (memory, views)]
-        inputs = torch.cat(parts, 3).movedim(3, 1)
-        near = self.read(inputs).relu_()
+        # The channels lie last in memory from here on, which halves the time.
+        memory, views = (part.movedim(1, 3).contiguous() for part in (memory, views))
+        near = self.read_memory(memory).add_(self.read_views(views)).relu_().movedim(3, 1)
         middle = self.down[0](_halved(near)).relu_()
         far = self.down[1](_halved(middle)).relu_()
-        far = self.up[0](far + self.from_whole_picture(far.mean((2, 3), keepdim=True))).relu_()
-        middle = self.up[1](middle + _doubled(far, middle)).relu_()
-        tone = self.from_features(near + _doubled(middle, near)) + self.from_views(views)
-        channels = zip(tone.unbind(1), TONE_SCALES, NEUTRAL_TONE, strict=True)
-        return torch.stack([scale * channel + neutral for channel, scale, neutral in channels], 1)
+        far = self.up[0](far + self.from_whole_picture(far.mean((2, 3)))[..., None, None]).relu_()
+        middle = self.up[1](_doubled(far, middle).add_(middle)).relu_()
+        tone = self.from_features(_doubled(middle, near).add_(near))
+        tone = tone.add_(self.from_views(views).movedim(3, 1)).contiguous()
+        return torch.addcmul(self.neutral, self.scales, tone)
 
 
 def _halved(features: Tensor) -> Tensor:

@@ -1,22 +1,29 @@
 """Calling kernels on tensors, with as many threads as torch has."""
 
+import ctypes
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 import torch
+from numba import prange
 from torch import Tensor
+
+from e2vid.compiled import threaded_kernel
 
 # OpenMP's threads are torch's too. TBB's, which numba prefers, would compete with them.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 # numba's fallback thread pool aborts the process if two threads enter it at once.
 _one_at_a_time = threading.Lock()
+_this_thread = threading.local()
+_Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 
 
 def as_arrays(argument: Any) -> Any:
     if isinstance(argument, Tensor):
-        return argument.detach().contiguous().numpy()
+        return (argument.detach() if argument.requires_grad else argument).contiguous().numpy()
     return tuple(map(as_arrays, argument)) if isinstance(argument, tuple) else argument
 
 
@@ -33,7 +40,35 @@ def run_threaded(kernel: Callable[..., None], *arguments: Any) -> None:
     """For kernels whose last argument is the number of threads to share the work between."""
     with _one_at_a_time:
         wanted, threads = torch.get_num_threads(), thread_count()
-        numba.set_num_threads(threads)
+        if getattr(_this_thread, "pool_size", None) != threads:
+            numba.set_num_threads(threads)
+            _this_thread.pool_size = threads
         kernel(*as_arrays(arguments), threads)
         if torch.get_num_threads() != wanted:  # starting numba's pool resets a shared OpenMP
             torch.set_num_threads(wanted)
+
+
+@threaded_kernel
+def _call_back(callback: Any, threads: int) -> None:
+    for part in prange(threads):
+        callback(np.int64(part))
+
+
+def share_rows(work: Callable[[np.ndarray], object], rows: np.ndarray) -> None:
+    """Call `work`, which should release the GIL, on a run of the rows in each kernel thread.
+
+    Those threads spin between kernels, so a library's own threads would find no core free.
+    """
+    unfinished = dict(enumerate(np.array_split(rows, thread_count())))
+    errors: list[BaseException] = []
+
+    def do_part(part: int) -> None:
+        try:
+            work(unfinished[part])
+            del unfinished[part]
+        except BaseException as error:  # ctypes would drop it
+            errors.append(error)
+
+    run_threaded(_call_back, _Callback(do_part))
+    if unfinished or errors:
+        raise errors[0] if errors else KeyboardInterrupt

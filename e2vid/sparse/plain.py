@@ -1,7 +1,7 @@
 """The primitives in plain torch: the definition, the tests' oracle, and the path for a GPU."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -108,11 +108,6 @@ def swap_(grid: Tensor, sites: Sites, values: Tensor) -> None:
     values.copy_(old)
 
 
-def to_pixels(grid: Tensor, height: int, width: int) -> Tensor:
-    """(B, C / 4, H, W) from a bordered grid of 2×2 cells."""
-    return F.pixel_shuffle(grid[:, 1:-1, 1:-1].permute(0, 3, 1, 2), 2)[..., :height, :width]
-
-
 def block_means(grid: Tensor, side: int, border: int = 0) -> Tensor:
     """(B, C, h, w): the means over squares of `grid` (B, H, W, C), without its `border`."""
     inside = grid[:, border : grid.shape[1] - border, border : grid.shape[2] - border]
@@ -169,6 +164,21 @@ def integrate(planes: Tensor, screening: float) -> Tensor:
         eigenvalues = down_eigenvalues[:, None] + across_eigenvalues + screening
         gain = torch.where(eigenvalues > 0, 1 / eigenvalues, 0)
         return (down.T @ (down @ source @ across.T * gain) @ across)[:, None]
+
+
+def integrate_cells(
+    grid: Tensor,
+    height: int,
+    width: int,
+    screening: float,
+    integrate: Callable[[Tensor, float], Tensor] = integrate,
+) -> Tensor:
+    """(B, 1, H, W) from a bordered grid of 2×2 cells, whose 16 channels are four planes.
+
+    It is the integral of the first three, plus the fourth.
+    """
+    planes = F.pixel_shuffle(grid[:, 1:-1, 1:-1].permute(0, 3, 1, 2), 2)[..., :height, :width]
+    return integrate(planes[:, :3], screening) + planes[:, 3:]
 
 
 def _cosine_basis(length: int, device: torch.device) -> tuple[Tensor, Tensor]:

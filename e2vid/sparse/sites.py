@@ -1,5 +1,6 @@
 """Where a window's events fell."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor
 
 Activation = Literal["none", "relu", "gelu", "tanh"]
 WRITE_GATES = 16  # channel c of a gated update has the gate c mod 16
+CROSS = (1, 3, 4, 5, 7)  # of the nine taps: up, left, centre, right and down
 
 
 class Sites(NamedTuple):
@@ -26,9 +28,14 @@ class Sites(NamedTuple):
         """The table of a 1×1 convolution."""
         return self.neighbours[4:5]
 
-    def surroundings(self) -> Tensor:
-        """(9, N) int32, the grid cell at each tap."""
-        return self.cells.int() + tap_offsets(self.grid_shape[2], self.cells.device)
+    def active_around(self, taps: Sequence[int]) -> Tensor:
+        """(K, N) int32, the site at each of these taps, or -1."""
+        return torch.stack([self.neighbours[tap] for tap in taps])
+
+    def surroundings(self, taps: Sequence[int] = range(9)) -> Tensor:
+        """(K, N) int32, the grid cell at each of these taps."""
+        cells, columns = self.cells.int(), self.grid_shape[2]
+        return torch.stack([cells + ((tap // 3 - 1) * columns + tap % 3 - 1) for tap in taps])
 
     def to_planes(self, features: Tensor) -> Tensor:
         """(B, C, rows, columns), zero away from the sites."""

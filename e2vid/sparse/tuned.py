@@ -1,8 +1,9 @@
 """The primitives of `plain` on numba kernels, for float32 on a CPU. Sites are in reading order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import scipy.fft
 import torch
 import torch.nn.functional as F
@@ -14,12 +15,12 @@ from e2vid.sparse.kernels import blocks as blocks_kernels
 from e2vid.sparse.kernels import convolution, gru, poisson, voxels
 from e2vid.sparse.kernels import grid as grid_kernels
 from e2vid.sparse.kernels.vectors import LANES
-from e2vid.sparse.launch import run, run_threaded, thread_count
+from e2vid.sparse.launch import as_arrays, run, run_threaded, share_rows, thread_count
 from e2vid.sparse.sites import WRITE_GATES, Activation, Sites, Term, grid_shape
 from e2vid.sparse.window import Window
 
 MAX_TERMS = 3  # always passed in full, so that one compiled kernel serves every layer
-_WORTH_THREADS = 1 << 18  # pixels; SciPy's own threads take a while to wake
+_WORTH_THREADS = 1 << 17  # pixels
 
 
 def _needs_gradient(*tensors: Tensor) -> bool:
@@ -65,7 +66,7 @@ def _convolve(terms: Sequence[Term], bias: Tensor, activation: Activation) -> Te
     for features, table, weight in terms:
         if weight.shape != (len(table), features.shape[1], len(bias)) or table.shape[1] != count:
             raise ValueError(f"a weight of shape {tuple(weight.shape)} does not fit its term")
-    padded = [term._replace(weight=_in_whole_vectors(term.weight)) for term in terms]
+    padded = [as_arrays((*term[:2], _in_whole_vectors(term.weight))) for term in terms]
     padded += padded[:1] * (MAX_TERMS - len(terms))
     wide_bias, code = _in_whole_vectors(bias), convolution.ACTIVATIONS[activation]
     out = torch.empty(count, len(wide_bias))
@@ -160,15 +161,6 @@ def swap_(grid: Tensor, sites: Sites, values: Tensor) -> None:
     run_threaded(grid_kernels.swap, grid, sites.cells, values)
 
 
-def to_pixels(grid: Tensor, height: int, width: int) -> Tensor:
-    if _needs_gradient(grid):
-        return plain.to_pixels(grid, height, width)
-    batch_size, rows, columns, channels = grid.shape
-    out = torch.empty(batch_size, channels // 4, 2 * (rows - 2), 2 * (columns - 2))
-    run_threaded(grid_kernels.to_pixels, out.view(torch.int64), grid.view(torch.int64))
-    return out[..., :height, :width]
-
-
 def block_means(grid: Tensor, side: int, border: int = 0) -> Tensor:
     if _needs_gradient(grid):
         return plain.block_means(grid, side, border)
@@ -231,17 +223,30 @@ def conv_gru(
     return _ConvGru.apply(*inputs, sites.cells, _needs_gradient(*inputs))
 
 
+def _transform_rows_(transform: Callable[..., np.ndarray], pictures: np.ndarray) -> None:
+    def work(rows: np.ndarray) -> None:
+        result = transform(rows, overwrite_x=True)
+        if not np.may_share_memory(result, rows):  # SciPy may overwrite, and does not promise to
+            rows[:] = result
+
+    if pictures.size > _WORTH_THREADS and thread_count() > 1:
+        share_rows(work, pictures.reshape(-1, pictures.shape[2]))
+    else:
+        work(pictures)
+
+
 def _solve_poisson(source: Tensor, screening: float) -> Tensor:
     """Overwrites `source` (B, H, W)."""
-    workers = thread_count() if source.numel() > _WORTH_THREADS else 1
-    spectra = scipy.fft.dct(source.numpy(), overwrite_x=True, workers=workers)
+    spectra = source.numpy()
+    _transform_rows_(scipy.fft.dct, spectra)
     if not screening:
         spectra[..., 0] -= spectra[..., 0].mean(1, keepdims=True)
     inverses = poisson.inverse_pivots(*spectra.shape[1:], screening)
     run_threaded(poisson.solve_columns, spectra, inverses)
     if not screening:
         spectra[..., 0] -= spectra[..., 0].mean(1, keepdims=True)
-    return torch.from_numpy(scipy.fft.idct(spectra, overwrite_x=True, workers=workers))
+    _transform_rows_(scipy.fft.idct, spectra)
+    return source
 
 
 class _Integrate(Function):
@@ -265,3 +270,14 @@ class _Integrate(Function):
 
 def integrate(planes: Tensor, screening: float) -> Tensor:
     return _Integrate.apply(planes, float(screening))
+
+
+def integrate_cells(grid: Tensor, height: int, width: int, screening: float) -> Tensor:
+    if _needs_gradient(grid):
+        return plain.integrate_cells(grid, height, width, screening, integrate)
+    if grid.shape != (*grid_shape(len(grid), height, width, 2), 16):
+        raise ValueError(f"a state of shape {tuple(grid.shape)} does not fit this picture")
+    source, detail = torch.empty(2, len(grid), height, width)
+    pairs = grid.view(torch.int64)
+    run_threaded(poisson.source_term_of_cells, source, detail, pairs, float(screening))
+    return detail.add_(_solve_poisson(source, screening))[:, None]

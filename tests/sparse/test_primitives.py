@@ -8,6 +8,7 @@ import torch.nn.functional as F
 
 from e2vid.events import Events
 from e2vid.sparse import dense_voxels, plain, primitives, tuned
+from e2vid.sparse.launch import share_rows
 from e2vid.sparse.window import Window
 
 # Events in each sample, height, width.
@@ -147,6 +148,29 @@ def test_integration_of_any_field_agrees_between_back_ends(channels, screening):
     assert_same_with_gradients(*results, (planes,))
 
 
+@each_backend
+@pytest.mark.parametrize("size", [(1, 1), (2, 9), (23, 37), (301, 250)], ids=str)
+def test_cells_that_hold_a_pictures_steps_give_it_back_with_their_detail(ops, size):
+    torch.manual_seed(0)
+    picture, detail = torch.rand(2, 2, 1, *size)
+    right = F.pad(picture.diff(dim=3), (0, 1), value=9.0)
+    down = F.pad(picture.diff(dim=2), (0, 0, 0, 1), value=9.0)
+    planes = torch.cat([right, down, picture, detail], 1)
+    planes = F.pad(planes, (2, 2 + size[1] % 2, 2, 2 + size[0] % 2), value=9.0)
+    grid = F.pixel_unshuffle(planes, 2).permute(0, 2, 3, 1).contiguous()
+    actual = ops.integrate_cells(grid, *size, 0.01)
+    torch.testing.assert_close(actual, picture + detail, atol=5e-4, rtol=0)
+
+
+def test_a_fault_in_work_that_threads_share_is_raised():
+    def work(rows):
+        if 7 in rows:
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        share_rows(work, np.arange(8))
+
+
 def random_grid(sites, channels):
     return F.pad(parameter(*np.subtract(sites.grid_shape, (0, 2, 2)), channels), (0, 0, 1, 1, 1, 1))
 
@@ -198,7 +222,7 @@ def test_recency_falls_with_the_age_of_each_surrounding_stamp(ops, case):
     ("size", "side", "border"), [((1, 1), 8, 0), ((13, 22), 4, 1), ((16, 9), 8, 0)]
 )
 def test_block_means_leave_out_the_border_and_what_lies_past_the_edge(ops, size, side, border):
-    inside = torch.randn(2, *size, 3)
+    inside = torch.randn(2, *size, 35)
     means = ops.block_means(F.pad(inside, (0, 0, *[border] * 4), value=99), side, border)
     bands = [band.split(side, 2) for band in inside.split(side, 1)]
     expected = torch.stack([torch.stack([b.mean((1, 2)) for b in row], 2) for row in bands], 2)

@@ -4,6 +4,25 @@ import numpy as np
 from numba import prange, uint64
 
 from e2vid.compiled import inlined, threaded_kernel
+from e2vid.sparse.kernels.vectors import LANES, load, splat, store
+
+
+@inlined
+def _add_up(
+    out: np.ndarray, target: int, sums: np.ndarray, start: int, channels: int, count: int, area: int
+) -> None:
+    """Sum `count` runs of `channels` from `sums[start]` on, and divide by `area`."""
+    whole, stop = channels - channels % LANES, start + count * channels
+    for lane in range(0, whole, LANES):
+        vector = splat(0.0)
+        for index in range(start, stop, channels):
+            vector = vector + load(sums, index + lane)
+        store(out, target + lane, vector / area)
+    for channel in range(whole, channels):
+        total = np.float32(0)
+        for run in range(count):
+            total += sums[uint64(start + run * channels + channel)]
+        out.flat[target + channel] = total / np.float32(area)
 
 
 @threaded_kernel
@@ -26,11 +45,8 @@ def means(out: np.ndarray, grid: np.ndarray, side: int, border: int, threads: in
                     sums[k] += source[k]
             for column in range(columns):
                 wide = min(side, width - column * side)
-                for channel in range(channels):
-                    total = np.float32(0)
-                    for x in range(column * side, column * side + wide):
-                        total += sums[uint64(x * channels + channel)]
-                    out[sample, row % rows, column, channel] = total / np.float32(tall * wide)
+                target = (row * columns + column) * channels
+                _add_up(out, target, sums, column * side * channels, channels, wide, tall * wide)
 
 
 @inlined
@@ -42,11 +58,15 @@ def _between(pixel: int, side: int, blocks: int) -> tuple[int, int, np.float32]:
 
 
 @inlined
-def _widen(out: np.ndarray, tone: np.ndarray, row: int, side: int) -> None:
-    for x in range(out.shape[1]):
-        left, right, share = _between(x, side, tone.shape[2])
-        for k in range(len(out)):
-            out[k, x] = tone[k, row, left] + share * (tone[k, row, right] - tone[k, row, left])
+def _widen(out: np.ndarray, tone: np.ndarray, row: int, shares: np.ndarray, side: int) -> None:
+    """Interpolate one row of blocks along x. `shares` are those of `_between`."""
+    last = tone.shape[2] - 1
+    for k in range(len(out)):
+        for block in range(-1, last + 1):  # the pixels from its centre to the next block's
+            left, right = tone[k, row, max(block, 0)], tone[k, row, min(block + 1, last)]
+            start = block * side + side // 2
+            for x in range(uint64(max(start, 0)), uint64(min(start + side, len(shares)))):
+                out[k, x] = left + shares[x] * (right - left)
 
 
 @threaded_kernel
@@ -59,13 +79,16 @@ def toned(
         upper, lower = np.empty((3, width), np.float32), np.empty((3, width), np.float32)
         column_sums = np.empty(width + 2, np.float32)
         left, centre, right = column_sums[:-2], column_sums[1:-1], column_sums[2:]
+        shares = np.empty(width, np.float32)
+        for x in range(width):
+            shares[x] = _between(x, side, tone.shape[2])[2]
         for sample in range(batch_size):
             held = -1
             for y in range(height * part // threads, height * (part + 1) // threads):
                 first, second, share = _between(y, side, tone.shape[2])
                 if first != held:
-                    _widen(upper, tone[sample], first, side)
-                    _widen(lower, tone[sample], second, side)
+                    _widen(upper, tone[sample], first, shares, side)
+                    _widen(lower, tone[sample], second, shares, side)
                     held = first
                 own, target = brightness[sample, y], out[sample, y]
                 above = brightness[sample, max(y - 1, 0)]

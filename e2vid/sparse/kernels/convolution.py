@@ -9,9 +9,9 @@ from numba import prange
 
 from e2vid.compiled import inlined, kernel, threaded_kernel
 from e2vid.sparse.kernels.tiles import TILE_ROWS, add_outer_products, add_products
-from e2vid.sparse.kernels.vectors import LANES, Vector, gelu, load, maximum, store, tanh
+from e2vid.sparse.kernels.vectors import LANES, Vector, gelu, load, maximum, prefetch, store, tanh
 
-BLOCK = 192
+BLOCK = 96
 ACTIVATIONS = {"none": 0, "relu": 1, "gelu": 2, "tanh": 3}
 
 Arrays = tuple[np.ndarray, ...]
@@ -31,6 +31,14 @@ def _list_pairs(
 
 
 @inlined
+def _prefetch_rows(features: np.ndarray, rows: np.ndarray, first: int, count: int) -> None:
+    width = features.shape[1]
+    for pair in range(first, min(first + TILE_ROWS, count)):
+        for column in range(0, width, LANES):
+            prefetch(features, rows[np.uint64(pair)] * width + column)
+
+
+@inlined
 def _add_term(
     out: np.ndarray,
     features: np.ndarray,
@@ -43,6 +51,7 @@ def _add_term(
     for tap in range(len(table)):
         count = _list_pairs(table[tap], start, 0, len(features), sites, rows)
         for first in range(0, count, TILE_ROWS):
+            _prefetch_rows(features, rows, first + TILE_ROWS, count)
             add_products(out, features, weight[tap], rows, sites, first, count)
 
 

@@ -3,8 +3,15 @@
 import numpy as np
 from numba import prange, uint64
 
-from e2vid.compiled import kernel, threaded_kernel
-from e2vid.sparse.kernels.vectors import LANES, clamp, equal, load, sigmoid, splat, store
+from e2vid.compiled import inlined, kernel, threaded_kernel
+from e2vid.sparse.kernels.vectors import LANES, clamp, equal, load, prefetch, sigmoid, splat, store
+
+LOOK_AHEAD = 12  # sites
+
+
+@inlined
+def _prefetch_ahead(grid: np.ndarray, cells: np.ndarray, site: int, lane: int) -> None:
+    prefetch(grid, cells[min(site + LOOK_AHEAD, len(cells) - 1)] * grid.shape[-1] + lane)
 
 
 @threaded_kernel
@@ -50,6 +57,7 @@ def gated_update(
             row = site * drive.shape[1]
             write = sigmoid(load(drive, row + 2 * width))
             for lane in range(0, width, LANES):
+                _prefetch_ahead(grid, cells, site, lane)
                 old = load(grid, cells[site] * width + lane)
                 forget = sigmoid(load(drive, row + lane))
                 step = 0.5 * load(drive, row + width + lane) - forget * old
@@ -89,21 +97,7 @@ def swap(grid: np.ndarray, cells: np.ndarray, values: np.ndarray, threads: int) 
     for part in prange(threads):  # no two sites share a cell
         for site in range(len(cells) * part // threads, len(cells) * (part + 1) // threads):
             for lane in range(0, width, LANES):
+                _prefetch_ahead(grid, cells, site, lane)
                 old = load(grid, cells[site] * width + lane)
                 store(grid, cells[site] * width + lane, load(values, site * width + lane))
                 store(values, site * width + lane, old)
-
-
-@threaded_kernel
-def to_pixels(out: np.ndarray, grid: np.ndarray, threads: int) -> None:
-    """Both arrays are viewed as int64: a pair of pixels side by side."""
-    batch_size, planes, height, pairs = out.shape
-    rows = batch_size * height
-    for part in prange(threads):  # each owns a run of the output's rows
-        for row in range(rows * part // threads, rows * (part + 1) // threads):
-            sample, y = row // height, row % height
-            source = grid[sample, y // 2 + 1, 1:]
-            for plane in range(planes):
-                target, channel = out[sample, plane, y], uint64(2 * plane + y % 2)
-                for pair in range(pairs):
-                    target[pair] = source[pair, channel]

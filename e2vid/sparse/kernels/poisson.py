@@ -3,31 +3,70 @@
 from functools import lru_cache
 
 import numpy as np
-from numba import prange
+from numba import float32, prange, uint64
 
-from e2vid.compiled import threaded_kernel
+from e2vid.compiled import inlined, threaded_kernel
+
+
+@inlined
+def _source_row(
+    target: np.ndarray,
+    right: np.ndarray,
+    down: np.ndarray,
+    above: np.ndarray,
+    anchor: np.ndarray,
+    screening: float,
+    y: int,
+    height: int,
+) -> None:
+    """screening × anchor − divergence, with no flow across the border."""
+    pull, has_below, has_above = float32(screening), float32(y < height - 1), float32(y > 0)
+    for x in range(len(target)):
+        target[x] = pull * anchor[x] + has_above * above[x] - has_below * down[x]
+    for x in range(len(target) - 1):
+        target[x] -= right[x]
+    shifted = target[1:]
+    for x in range(len(shifted)):
+        shifted[x] += right[x]
 
 
 @threaded_kernel
 def source_term(out: np.ndarray, planes: np.ndarray, screening: float, threads: int) -> None:
-    """screening × anchor − divergence, with no flow across the border."""
-    batch_size, height, width = out.shape
-    rows = batch_size * height
+    batch_size, height, _ = out.shape
+    rows, pull = batch_size * height, screening if planes.shape[1] > 2 else 0.0
     for part in prange(threads):  # each owns a run of the output's rows
         for row in range(rows * part // threads, rows * (part + 1) // threads):
-            sample, y = row // height, row % height
-            target, right = out[sample, y], planes[sample, 0, y]
-            down, above = planes[sample, 1, y], planes[sample, 1, max(y - 1, 0)]
-            anchor = planes[sample, min(2, planes.shape[1] - 1), y]
-            pull = np.float32(screening if planes.shape[1] > 2 else 0)
-            has_below, has_above = np.float32(y < height - 1), np.float32(y > 0)
-            for x in range(width):
-                target[x] = pull * anchor[x] + has_above * above[x] - has_below * down[x]
-            for x in range(width - 1):
-                target[x] -= right[x]
-            shifted = target[1:]
-            for x in range(width - 1):
-                shifted[x] += right[x]
+            own, y = planes[row // height], row % height
+            target, above, anchor = out[row // height, y], own[1, max(y - 1, 0)], own[-1, y]
+            _source_row(target, own[0, y], own[1, y], above, anchor, pull, y, height)
+
+
+@threaded_kernel
+def source_term_of_cells(
+    out: np.ndarray, detail: np.ndarray, pairs: np.ndarray, screening: float, threads: int
+) -> None:
+    """`pairs` is the grid of cells viewed as int64, each a pair of pixels side by side."""
+    batch_size, height, width = out.shape
+    rows, columns = pairs.shape[1] - 2, pairs.shape[2] - 2
+    for part in prange(threads):  # each owns a run of the rows of cells
+        # Two rows of pixels for each plane, then the steps down from the row above them.
+        unpacked = np.empty((9, columns), np.int64)
+        lines = unpacked.view(np.float32)
+        for number in range(
+            batch_size * rows * part // threads, batch_size * rows * (part + 1) // threads
+        ):
+            sample, row = number // rows, number % rows
+            for column in range(uint64(columns)):
+                for line in range(8):
+                    unpacked[line, column] = pairs[sample, row + 1, column + uint64(1), line]
+                unpacked[8, column] = pairs[sample, row, column + uint64(1), 3]
+            for y in range(2 * row, min(2 * row + 2, height)):
+                right, down, anchor = lines[y % 2], lines[2 + y % 2], lines[4 + y % 2]
+                above = lines[2 if y % 2 else 8]
+                _source_row(out[sample, y], right, down, above, anchor, screening, y, height)
+                target, fine = detail[sample, y], lines[6 + y % 2]
+                for x in range(width):
+                    target[x] = fine[x]
 
 
 @lru_cache(maxsize=8)

@@ -76,6 +76,21 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, types.intp, _vector), generate
 
 
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring this element's cache line near. The index may lie past the end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        read, keep, data = map(ir.IntType(32), (0, 3, 1))
+        operands = [builder.bitcast(address, cgutils.voidptr_t), read, keep, data]
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, operands)
+
+    return types.void(array, types.intp), generate
+
+
 def _lanewise(emit: Callable[..., ir.Value], *operands: Any) -> Any:
     """Signature and code for an operation on vectors, where a number fills every lane."""
 
