@@ -110,25 +110,26 @@ class EventDriven(Network):
         sites, voxels = ops.voxelise(window, BINS, CELL, split_polarity=True)
         voxels = voxels.clamp_(max=MAX_COUNT)
         recency, now = ops.recency(state.stamps_us, sites, window)
-        active = sites.active_around(CROSS)  # the corners cost a third more, and add nothing
+        # The four corners would cost 40% more, and add next to nothing.
+        itself, active = sites.itself, sites.active_around(CROSS)
         senses = [
             Term(voxels, active, self.from_voxels),
             Term(state.memory.flatten(0, 2), sites.surroundings(CROSS), self.from_memory),
-            Term(recency, sites.itself, self.from_recency),
+            Term(recency, itself, self.from_recency),
         ]
         hidden = ops.convolve(senses, self.hidden_bias, "relu")
         # A product, since a gradient is a rate of events times the direction of motion.
-        gain = ops.convolve([Term(hidden, sites.itself, self.mix_gain)], self.mix_gain_bias, "tanh")
+        gain = ops.convolve([Term(hidden, itself, self.mix_gain)], self.mix_gain_bias, "tanh")
         mixed = ops.convolve([Term(hidden, active, self.mix)], self.mix_bias).mul_(gain)
         drives = [
-            Term(mixed, sites.itself, self.drive_from_mixed),
-            Term(hidden, sites.itself, self.drive_from_hidden),
-            Term(voxels, sites.itself, self.drive_from_voxels),
+            Term(mixed, itself, self.drive_from_mixed),
+            Term(hidden, itself, self.drive_from_hidden),
+            Term(voxels, itself, self.drive_from_voxels),
         ]
         drive = ops.convolve(drives, self.drive_bias)
         memory = ops.gated_update(state.memory, sites, drive, MEMORY_LIMIT)
         # No bias: it would integrate into a ramp across a large sensor.
-        read_out = Term(memory, sites.itself, self.read_out * self.plane_scales)
+        read_out = Term(memory, itself, self.read_out * self.plane_scales)
         planes = ops.convolve([read_out], torch.zeros_like(self.plane_scales))
         return Change(sites, memory, planes, now)
 

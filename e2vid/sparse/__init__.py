@@ -4,6 +4,7 @@
 numba kernels on a CPU. `spconv` hands the submanifold convolution to that library.
 """
 
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Literal, get_args
@@ -16,6 +17,7 @@ from e2vid.sparse.window import Window
 Backend = Literal["auto", "plain", "tuned", "spconv"]
 
 
+@cache
 def primitives(backend: Backend, device: torch.device) -> ModuleType:
     """The module that implements a back end. "auto" is the fastest one for the device."""
     if backend not in get_args(Backend):

@@ -15,6 +15,9 @@ from e2vid.compiled import threaded_kernel
 
 # OpenMP's threads are torch's too. TBB's, which numba prefers, would compete with them.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+# glibc keeps freed memory for reuse up to twice the largest block it has freed, to 32 MB. With
+# less, it returns each frame's temporaries to the system, and faulting them back in costs 15%.
+np.empty(31 << 20, np.uint8)
 # numba's fallback thread pool aborts the process if two threads enter it at once.
 _one_at_a_time = threading.Lock()
 _this_thread = threading.local()

@@ -62,16 +62,17 @@ def recency(stamps_us: Tensor, sites: Sites, window: Window) -> tuple[Tensor, Te
 
 
 def _convolve(terms: Sequence[Term], bias: Tensor, activation: Activation) -> Tensor:
-    count = terms[0].table.shape[1]
+    count, width = terms[0].table.shape[1], bias.shape[0]
     for features, table, weight in terms:
-        if weight.shape != (len(table), features.shape[1], len(bias)) or table.shape[1] != count:
+        taps, sites = table.shape
+        if weight.shape != (taps, features.shape[1], width) or sites != count:
             raise ValueError(f"a weight of shape {tuple(weight.shape)} does not fit its term")
     padded = [as_arrays((*term[:2], _in_whole_vectors(term.weight))) for term in terms]
     padded += padded[:1] * (MAX_TERMS - len(terms))
     wide_bias, code = _in_whole_vectors(bias), convolution.ACTIVATIONS[activation]
-    out = torch.empty(count, len(wide_bias))
+    out = torch.empty(count, wide_bias.shape[0])
     run_threaded(convolution.forward, out, *zip(*padded, strict=True), len(terms), wide_bias, code)
-    return out if len(wide_bias) == len(bias) else out[:, : len(bias)].contiguous()
+    return out if wide_bias is bias else out[:, :width].contiguous()
 
 
 def _as_terms(tensors: Sequence[Tensor]) -> list[Term]:
@@ -115,14 +116,18 @@ def submanifold(
     return convolve([Term(features, sites.neighbours, weight)], bias, activation)
 
 
+def _gated_update(grid: Tensor, cells: Tensor, drive: Tensor, limit: float) -> Tensor:
+    out = torch.empty(len(cells), grid.shape[-1])
+    run_threaded(grid_kernels.gated_update, out, grid, cells, drive, limit)
+    return out
+
+
 class _GatedUpdate(Function):
     @staticmethod
     def forward(ctx: Any, grid: Tensor, cells: Tensor, drive: Tensor, limit: float) -> Tensor:
         ctx.save_for_backward(grid, cells, drive)
         ctx.limit = limit
-        out = torch.empty(len(cells), grid.shape[-1])
-        run_threaded(grid_kernels.gated_update, out, grid, cells, drive, limit)
-        return out
+        return _gated_update(grid, cells, drive, limit)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, None]:
@@ -134,7 +139,8 @@ class _GatedUpdate(Function):
 
 def gated_update(grid: Tensor, sites: Sites, drive: Tensor, limit: float) -> Tensor:
     _check_grid(grid, sites, (drive.shape[1] - WRITE_GATES) // 2)
-    return _GatedUpdate.apply(grid, sites.cells, drive, limit)
+    update = _GatedUpdate.apply if _needs_gradient(grid, drive) else _gated_update
+    return update(grid, sites.cells, drive, limit)
 
 
 class _Scatter(Function):
@@ -249,13 +255,17 @@ def _solve_poisson(source: Tensor, screening: float) -> Tensor:
     return source
 
 
+def _integrate(planes: Tensor, screening: float) -> Tensor:
+    source = torch.empty(len(planes), *planes.shape[2:])
+    run_threaded(poisson.source_term, source, planes, screening)
+    return _solve_poisson(source, screening)[:, None]
+
+
 class _Integrate(Function):
     @staticmethod
     def forward(ctx: Any, planes: Tensor, screening: float) -> Tensor:
         ctx.shape, ctx.screening = planes.shape, screening
-        source = torch.empty(len(planes), *planes.shape[2:])
-        run_threaded(poisson.source_term, source, planes, screening)
-        return _solve_poisson(source, screening)[:, None]
+        return _integrate(planes, screening)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
@@ -269,7 +279,8 @@ class _Integrate(Function):
 
 
 def integrate(planes: Tensor, screening: float) -> Tensor:
-    return _Integrate.apply(planes, float(screening))
+    solve = _Integrate.apply if _needs_gradient(planes) else _integrate
+    return solve(planes, float(screening))
 
 
 def integrate_cells(grid: Tensor, height: int, width: int, screening: float) -> Tensor:
