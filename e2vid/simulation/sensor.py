@@ -29,6 +29,8 @@ class SensorSettings:
         highlights: log brightness added at white, where photos compress what a sensor sees.
             A draw below 0 adds none.
         bandwidth_hz: of a white pixel; a black one has a tenth of it. None for no lag.
+        flicker: deviation of a log gain that shakes all pixels alike, as mains lighting and a
+            frame camera's shutter do. A draw below 0 adds none.
         burst_share: sensors whose read-out stamps events only every millisecond or so.
         dropout_share: sensors that lose all events for a moment, several times a second, as one
             does while it reads a frame out or its link is full.
@@ -42,6 +44,7 @@ class SensorSettings:
     log_eps: Range = (0.001, 0.05)
     highlights: Range | None = None
     bandwidth_hz: Range | None = None
+    flicker: Range | None = None
     burst_share: float = 0.0
     dropout_share: float = 0.0
 
@@ -60,6 +63,7 @@ class Sensor:
         self._bandwidth_hz = settings.bandwidth_hz and log_uniform(rng, settings.bandwidth_hz)
         self._burst_us = rng.integers(200, 1500) if rng.random() < settings.burst_share else 0
         self._highlights = rng.uniform(*settings.highlights) if settings.highlights else 0
+        self._rng, self._flicker = rng, rng.uniform(*settings.flicker) if settings.flicker else 0
         self._level = self._levels(frame)
 
         on, off = self._on_off
@@ -81,6 +85,8 @@ class Sensor:
             events = self._watch_with_esim_py(frames, times_us)
         else:
             levels = self._levels(frames)
+            if self._flicker > 0:
+                levels += self._flicker * self._rng.standard_normal((len(levels), 1, 1), np.float32)
             if self._bandwidth_hz:
                 seconds = np.diff(times_us, prepend=self._t_us) / 1e6
                 _lag(levels, frames, self._level, 2 * np.pi * self._bandwidth_hz * seconds)

@@ -19,6 +19,8 @@ MAX_EVENTS = 30_000_000  # the rest of a longer recording adds nothing
 MIN_EVENTS = 1000
 HELD_OUT_SHARE = 0.25
 VALIDATION_SEQUENCES = 24
+# The recipes up to the last stage that trains the layers that meet noise, not the tone network.
+STAGES = {"default": 8, "paper": 3}
 
 Scores = dict[str, float]
 
@@ -47,14 +49,6 @@ def adapt(
             "model.initial_weights": model,
             "model.learning_rate": 2e-4,
             "model.loss.lpips": 0,  # so that nothing is downloaded
-            "model.trained_weights": "(?!tone)",  # noise is for the cells to deal with
-            "model.scheme": "many-to-many",
-            "data.windows": 24,
-            "data.scales": [1],
-            "data.take.height": 56,
-            "data.take.width": 56,
-            "data.take.scene.gamma": [0.65, 1.7],  # a last stage's dark scenes would darken it
-            "data.take.scene.gain": [0.6, 1.3],
             "data.day_photos": photos and str(photos),
             "data.night_photos": None,
             "data.noise": [seen],
@@ -72,7 +66,7 @@ def adapt(
         }
         recipe = Path(folder, "changes.json")
         recipe.write_text(json.dumps(changes))
-        stages = sorted(SHIPPED[model].parent.glob(f"{model}*.yaml"))
+        stages = sorted(SHIPPED[model].parent.glob(f"{model}*.yaml"))[: STAGES[model]]
         configs = [f"--config={file}" for file in (*stages, recipe)]
         before = _scores("validate", [*configs, "--verbose=false"])
         after = _scores("fit", configs)

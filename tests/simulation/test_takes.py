@@ -65,6 +65,13 @@ def test_a_spray_is_many_bright_specks():
     assert np.median(specks) > 2
 
 
+def test_flicker_fires_all_pixels_of_a_still_scene_alike():
+    sensor = SensorSettings(**IDEAL, flicker=(0.3, 0.3))
+    windows, _ = take(sensor=sensor, noise=NO_NOISE).film(np.full(9, 10_000), np.zeros(9, bool))
+    assert sum(map(len, windows)) > 0
+    assert all(len(window) % (31 * 45) == 0 for window in windows)
+
+
 def test_a_dropout_loses_only_a_stretch_of_each_period():
     def filmed(share):
         sensor = SensorSettings(**IDEAL, dropout_share=share)

@@ -4,12 +4,12 @@ model:
   trained_weights: (?!tone)
   scheme: many-to-many
   loss: {lpips: 0, exposure: 0.4}
-  learning_rate: 1.0e-3
+  learning_rate: 9.0e-4
   warm_up: 0.01
 data:
   batch_size: 6
   windows: 48
-  sequences_per_take: [1, 6]
+  sequences_per_take: [1, 7]
   streams: 12
   scales: [1, 1, 1.7]
   batches_per_epoch: 1000
@@ -25,6 +25,8 @@ data:
       lighting: 0.4
       objects: [0, 2]
       spray_share: 0.08
+    sensor: {imbalance: 0.2, log_eps: [0.005, 0.25], flicker: [-0.15, 0.05], dropout_share: 0.18}
 seed_everything: 7
 trainer:
-  max_epochs: 10
+  devices: 2
+  max_epochs: 8
