@@ -19,7 +19,15 @@ data:
     window_travel_px: [0.3, 3.0]
     stop_probability: 0.05
     stop_windows: [4, 80]
-    scene: {still_camera_share: 0.3, objects: [0, 4], object_size: [0.1, 0.9], zoom: [0.45, 2.2], spray_share: 0.15}
+    scene:
+      night_share: 0.12
+      still_camera_share: 0.3
+      objects: [0, 4]
+      object_size: [0.1, 0.9]
+      spray_share: 0.15
+      zoom: [0.45, 2.2]
+      gamma: [0.85, 2.2]
+      gain: [0.5, 1.15]
 seed_everything: 9
 trainer:
   max_epochs: 1
