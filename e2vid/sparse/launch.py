@@ -20,6 +20,7 @@ numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 np.empty(31 << 20, np.uint8)
 # numba's fallback thread pool aborts the process if two threads enter it at once.
 _one_at_a_time = threading.Lock()
+_WORTH_SHARING = 1 << 17  # values
 _this_thread = threading.local()
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 
@@ -62,6 +63,10 @@ def share_rows(work: Callable[[np.ndarray], object], rows: np.ndarray) -> None:
 
     Those threads spin between kernels, so a library's own threads would find no core free.
     """
+    # The first call goes the long way, so that no later run has this left to compile.
+    if rows.size < _WORTH_SHARING and _call_back.signatures:
+        work(rows)
+        return
     unfinished = dict(enumerate(np.array_split(rows, thread_count())))
     errors: list[BaseException] = []
 

@@ -20,7 +20,6 @@ from e2vid.sparse.sites import WRITE_GATES, Activation, Sites, Term, grid_shape
 from e2vid.sparse.window import Window
 
 MAX_TERMS = 3  # always passed in full, so that one compiled kernel serves every layer
-_WORTH_THREADS = 1 << 17  # pixels
 
 
 def _needs_gradient(*tensors: Tensor) -> bool:
@@ -235,10 +234,7 @@ def _transform_rows_(transform: Callable[..., np.ndarray], pictures: np.ndarray)
         if not np.may_share_memory(result, rows):  # SciPy may overwrite, and does not promise to
             rows[:] = result
 
-    if pictures.size > _WORTH_THREADS and thread_count() > 1:
-        share_rows(work, pictures.reshape(-1, pictures.shape[2]))
-    else:
-        work(pictures)
+    share_rows(work, pictures.reshape(-1, pictures.shape[2]))
 
 
 def _solve_poisson(source: Tensor, screening: float) -> Tensor:

@@ -91,7 +91,7 @@ def test_a_part_that_the_initial_weights_lack_can_be_trained_alone(fit, capsys):
         assert fit(*options, "--model.trained_weights=tone", f"--model.learning_rate={rate}") == 0
     still, moved = (load_model(f"runs/quick/version_{n}/model.safetensors") for n in (0, 1))
     assert all(moved.get_parameter(name).equal(weight) for name, weight in old.named_parameters())
-    assert not moved.tone.read.weight.allclose(still.tone.read.weight, atol=1e-4)
+    assert not moved.tone.read_views.weight.allclose(still.tone.read_views.weight, atol=1e-4)
     assert fit(*options, "--model.trained_weights=tome") == 1
     assert "tome matches none of" in capsys.readouterr().err
 

@@ -168,7 +168,7 @@ def test_a_fault_in_work_that_threads_share_is_raised():
             raise MemoryError
 
     with pytest.raises(MemoryError):
-        share_rows(work, np.arange(8))
+        share_rows(work, np.arange(1 << 20))
 
 
 def random_grid(sites, channels):
