@@ -30,4 +30,5 @@ data:
       gain: [0.5, 1.15]
 seed_everything: 9
 trainer:
+  devices: 2
   max_epochs: 1
