@@ -3,8 +3,8 @@ model:
   initial_weights: runs/default/version_7/model.safetensors
   trained_weights: tone
   scheme: many-to-one
-  loss: {lpips: 1.5, perceptual_pictures: 2, exposure: 0.9}
-  learning_rate: 1.5e-3
+  loss: {lpips: 2.5, perceptual_pictures: 3, exposure: 0.9}
+  learning_rate: 1.0e-3
   warm_up: 0.03
 data:
   batch_size: 3
@@ -12,7 +12,7 @@ data:
   sequences_per_take: [1, 10]
   streams: 24
   scales: [1]
-  batches_per_epoch: 1200
+  batches_per_epoch: 1000
   take:
     height: 192
     width: 240
