@@ -2,7 +2,7 @@
 
 import ctypes
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
@@ -25,10 +25,11 @@ _this_thread = threading.local()
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 
 
-def as_arrays(argument: Any) -> Any:
-    if isinstance(argument, Tensor):
-        return (argument.detach() if argument.requires_grad else argument).contiguous().numpy()
-    return tuple(map(as_arrays, argument)) if isinstance(argument, tuple) else argument
+def as_arrays(arguments: Iterable[Any]) -> list[Any]:
+    return [
+        (a.detach() if a.requires_grad else a).contiguous().numpy() if isinstance(a, Tensor) else a
+        for a in arguments
+    ]
 
 
 def run(kernel: Callable[..., Any], *arguments: Any) -> Any:

@@ -46,7 +46,7 @@ def voxelise(
     places, cells, neighbours = run(
         voxels.find_sites, x, y, offsets, height, width, cell, *shape[1:]
     )
-    features = torch.zeros(len(cells), cell * cell * (1 + split_polarity) * bins)
+    features = torch.empty(len(cells), cell * cell * (1 + split_polarity) * bins)
     run(voxels.add_events, features, places, x, y, t, p, offsets, bins, cell, split_polarity)
     return Sites(torch.from_numpy(cells), torch.from_numpy(neighbours), shape), features
 

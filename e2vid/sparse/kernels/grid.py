@@ -4,9 +4,17 @@ import numpy as np
 from numba import prange, uint64
 
 from e2vid.compiled import inlined, kernel, threaded_kernel
-from e2vid.sparse.kernels.vectors import LANES, clamp, equal, load, prefetch, sigmoid, splat, store
-
-LOOK_AHEAD = 12  # sites
+from e2vid.sparse.kernels.vectors import (
+    LANES,
+    LOOK_AHEAD,
+    clamp,
+    equal,
+    load,
+    prefetch,
+    sigmoid,
+    splat,
+    store,
+)
 
 
 @inlined

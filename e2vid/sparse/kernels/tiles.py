@@ -21,7 +21,7 @@ _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
 # A tile's rows, and its width in vectors: as much as the registers hold.
-TILE_ROWS, TILE_VECTORS = (8, 2) if "+avx512f" in _FEATURES else (6, 1)
+TILE_ROWS, TILE_VECTORS = (8, 3) if "+avx512f" in _FEATURES else (6, 1)
 
 _index = ir.IntType(64)
 
@@ -82,9 +82,9 @@ def _tile_intrinsic(layout: Callable[..., Any]) -> Any:
             for kind, value in zip(signature.args, arguments, strict=True)
         ]
         columns, done = values[0].columns, _index(0)
-        for vectors in sorted({TILE_VECTORS, 1}, reverse=True):
+        for vectors in range(TILE_VECTORS, 0, -1):
             step = _index(vectors * LANES)
-            end = builder.sub(columns, builder.srem(columns, step))
+            end = builder.sub(columns, builder.srem(builder.sub(columns, done), step))
             with cgutils.for_range_slice(builder, done, end, step) as (column, _):
                 _emit_tile(builder, vectors, *layout(builder, column, *values))
             done = end

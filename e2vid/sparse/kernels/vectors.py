@@ -16,6 +16,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from e2vid.compiled import inlined
 
 LANES = 16
+LOOK_AHEAD = 12  # turns of a loop by which a prefetch leads
 IR_VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _IR_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 

@@ -10,6 +10,7 @@ from numba import uint64
 from numba.extending import intrinsic
 
 from e2vid.compiled import inlined, kernel
+from e2vid.sparse.kernels.vectors import LOOK_AHEAD, prefetch
 
 
 @intrinsic
@@ -88,12 +89,14 @@ def add_events(
     cell: int,
     split_polarity: bool,
 ) -> None:
+    voxels[:] = 0  # here, so that they lie in this core's cache
     for sample in range(len(offsets) - 1):
         start, stop = offsets[sample], offsets[sample + 1]
         if start == stop:
             continue
         scale = (bins - 1) / max(t[stop - 1] - t[start], 1)
         for event in range(uint64(start), uint64(stop)):
+            prefetch(voxels, places[min(np.int64(event) + LOOK_AHEAD, stop - 1)] * voxels.shape[1])
             position = min(max((t[event] - t[start]) * scale, 0.0), bins - 1.0)
             early = int(position)
             brighter = np.int64(p[event] > 0)
