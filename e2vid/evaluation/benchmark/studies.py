@@ -162,13 +162,13 @@ def scaling(bench: Bench) -> Iterator[Row]:
 
 @torch.inference_mode()
 def kernels(bench: Bench) -> Iterator[Row]:
-    """A 32→32 submanifold layer with GELU on one thread and on all, beside a dense product."""
+    """A 32→32 submanifold layer with GELU on one thread and on all, beside the machine's peak."""
     size, most, runs = bench.sizes[-1], torch.get_num_threads(), range(3 + bench.repeats)
-    matrix, weight, bias = torch.rand(1536, 1536), torch.rand(9, 32, 32), torch.rand(32)
+    weight, bias = torch.rand(9, 32, 32), torch.rand(32)
     try:
         for threads in sorted({1, most}):
             torch.set_num_threads(threads)
-            best = 2e-6 * len(matrix) ** 3 / milliseconds(lambda _: matrix @ matrix, runs).min()
+            peak = timing.peak_gflops(bench.repeats)
             for density in 0.01, 0.1:
                 events = moving_edges(*size, max(1, round(density * size.pixels)))
                 sites, _ = tuned.voxelise(Window.of([events], size.height, size.width), 5)
@@ -181,8 +181,8 @@ def kernels(bench: Bench) -> Iterator[Row]:
                     "events a pixel": density,
                     "ms": time_ms,
                     "GFLOP/s": speed,
-                    "torch.mm, GFLOP/s": best,
-                    "share, %": 100 * speed / best,
+                    "peak, GFLOP/s": peak,
+                    "share, %": 100 * speed / peak,
                 }
     finally:
         torch.set_num_threads(most)

@@ -64,6 +64,15 @@ def window_times(
     return frame_times(camera, max(1, round(events_per_pixel * size.pixels)), repeats, images)
 
 
+def peak_gflops(repeats: int) -> float:
+    """Of a wide dense convolution. Torch's matrix product leaves AVX-512 unused on AMD."""
+    planes, weight = (
+        torch.rand(n, side, side, 256).movedim(3, 1) for n, side in ((1, 66), (256, 3))
+    )
+    times = milliseconds(lambda _: torch.conv2d(planes, weight), range(WARM_UP + repeats))
+    return 2e-6 * 64**2 * weight.numel() / times.min()
+
+
 def peer_times(size: Size, repeats: int) -> np.ndarray:
     """Milliseconds for FireNet+'s layers on ONNX Runtime, without making its voxels."""
     try:
