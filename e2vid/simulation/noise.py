@@ -21,12 +21,15 @@ class NoiseSettings:
             sequence and so changes its rate. "true_rate" plays it at its own speed.
         synthetic_share: scenes that get synthetic noise, besides any recorded noise.
         rate_hz: synthetic events for each pixel and second.
+        light_dependence: shot noise falls with this power of brightness. A DAVIS346 in a dim
+            room has about 2.5. A draw below 0 makes it even.
         hot_pixel_share: pixels that fire at 5 to 500 Hz.
     """
 
     recorded: Literal["none", "stretched", "true_rate"] = "none"
     synthetic_share: float = 1.0
     rate_hz: Range = (0.02, 3.0)
+    light_dependence: Range = (-0.5, 1.0)
     hot_pixel_share: Range = (0.0, 0.001)
 
 
@@ -49,7 +52,7 @@ class SyntheticNoise:
         pixels = height * width
         self._unevenness = np.exp(rng.uniform(0, 1) * rng.standard_normal(pixels, np.float32))
         self._leak_share = rng.random() ** 2
-        self._light_dependence = max(0.0, rng.uniform(-0.5, 1))
+        self._light_dependence = max(0.0, rng.uniform(*settings.light_dependence))
         self._on_share = rng.uniform(0.35, 0.65)
         hot_count = rng.binomial(pixels, log_uniform(rng, settings.hot_pixel_share))
         self._hot = rng.integers(pixels, size=hot_count)
@@ -58,10 +61,12 @@ class SyntheticNoise:
 
     def during(self, start_us: int, end_us: int, frame: np.ndarray) -> Events:
         rng, seconds = self._rng, (end_us - start_us) / 1e6
-        light = (frame.reshape(-1) + np.float32(0.05)) ** np.float32(self._light_dependence)
+        light, power = frame.reshape(-1) + np.float32(0.05), np.float32(self._light_dependence)
         expected = self.rate_hz * seconds * frame.size
-        shot = self._scattered(self._unevenness / light, expected * (1 - self._leak_share))
-        leak = self._scattered(self._unevenness * light, expected * self._leak_share)
+        shot = self._scattered(self._unevenness / light**power, expected * (1 - self._leak_share))
+        leak = self._scattered(
+            self._unevenness * light ** min(power, 1), expected * self._leak_share
+        )
         hot_counts = rng.poisson(self._hot_rates_hz * seconds)
         pixels = np.concatenate([shot, leak, self._hot.repeat(hot_counts)])
         steady_shares = np.repeat([self._on_share, 1], [len(shot), len(leak)])

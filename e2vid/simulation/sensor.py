@@ -31,6 +31,8 @@ class SensorSettings:
         bandwidth_hz: of a white pixel; a black one has a tenth of it. None for no lag.
         flicker: deviation of a log gain that shakes all pixels alike, as mains lighting and a
             frame camera's shutter do. A draw below 0 adds none.
+        missed: the share of events that are lost at random, so that their sum is only roughly
+            the change in brightness, as a real pixel's is. A draw below 0 loses none.
         burst_share: sensors whose read-out stamps events only every millisecond or so.
         dropout_share: sensors that lose all events for a moment, several times a second, as one
             does while it reads a frame out or its link is full.
@@ -45,6 +47,7 @@ class SensorSettings:
     highlights: Range | None = None
     bandwidth_hz: Range | None = None
     flicker: Range | None = None
+    missed: Range | None = None
     burst_share: float = 0.0
     dropout_share: float = 0.0
 
@@ -64,6 +67,7 @@ class Sensor:
         self._burst_us = rng.integers(200, 1500) if rng.random() < settings.burst_share else 0
         self._highlights = rng.uniform(*settings.highlights) if settings.highlights else 0
         self._rng, self._flicker = rng, rng.uniform(*settings.flicker) if settings.flicker else 0
+        self._missed = rng.uniform(*settings.missed) if settings.missed else 0
         self._level = self._levels(frame)
 
         on, off = self._on_off
@@ -91,6 +95,8 @@ class Sensor:
                 seconds = np.diff(times_us, prepend=self._t_us) / 1e6
                 _lag(levels, frames, self._level, 2 * np.pi * self._bandwidth_hz * seconds)
             events = self._esim.watch(levels, times_us)
+            if self._missed > 0:
+                events = events[self._rng.random(len(events)) >= self._missed]
             if self._dropout_us:
                 period_us, blind_us = self._dropout_us
                 events = events[events.t % period_us < period_us - blind_us]

@@ -24,6 +24,7 @@ class TakeSettings:
 
     Attributes:
         speed: typical motion, in pixels a second.
+        head_start_px: motion before the take starts, since most recordings start in mid-motion.
         window_travel_px: typical motion in a window. It sets how many events windows hold.
         window_noise: noise events for each pixel after which a window ends regardless.
         short_window_share: windows cut short at random, as a frame between windows cuts them.
@@ -34,6 +35,7 @@ class TakeSettings:
     height: int = 128
     width: int = 128
     speed: Range = (15.0, 800.0)
+    head_start_px: float = 0.0
     window_travel_px: Range = (0.2, 2.5)
     window_noise: Range = (0.02, 0.12)
     short_window_share: float = 0.08
@@ -78,6 +80,10 @@ class Take:
         self._still_window_us = min(noisy_us, MAX_WINDOW_US)
         self._moving_window_us = min(travel_us, 2 * noisy_us, MAX_WINDOW_US)
         self._stop_windows_left = 0
+        if settings.head_start_px:
+            head_start_us = np.ceil([1e6 * settings.head_start_px / self.speed]).astype(np.int64)
+            self.film(head_start_us, np.array([True]))
+        self._start_us = self.t_us
 
     def film(self, durations_us: np.ndarray, moving: np.ndarray) -> Footage:
         """Go on for windows of these whole durations, during each of which it moves or not."""
@@ -102,7 +108,9 @@ class Take:
         stop_start = 0
         if not self._stop_windows_left and rng.random() < settings.stop_probability:
             # Something has to be seen before it can be held.
-            stop_start = int(rng.integers(0 if self.t_us else windows // 3, windows))
+            stop_start = int(
+                rng.integers(0 if self.t_us > self._start_us else windows // 3, windows)
+            )
             self._stop_windows_left = round(log_uniform(rng, settings.stop_windows))
         moving = np.ones(windows, bool)
         moving[stop_start : stop_start + self._stop_windows_left] = False

@@ -11,6 +11,8 @@ from e2vid.evaluation import metrics
 from e2vid.evaluation.perceptual import FeatureDistance, Lpips, VggDistance
 
 _FAINT_VARIANCE = 2e-3
+_FAINT_STEP = 0.01
+_PATCH = 8
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Loss:
         gradient: absolute error of the steps between pixels, at three scales.
         contrast: SSIM's structure term over the whole picture. The other terms reward a
             network for fading what it is unsure of; this one is least at the truth's contrast.
+        crispness: the same for the steps between pixels, in small patches at three scales.
         lpips: LPIPS on VGG16.
         exposure: if set, the other terms see each picture shifted to its truth's mean, which
             events hardly tell, and the size of that shift is a term of its own.
@@ -39,6 +42,7 @@ class Loss:
     l1: float = 0.0
     gradient: float = 0.0
     contrast: float = 0.0
+    crispness: float = 0.0
     lpips: float = 0.0
     exposure: float | None = None
     perceptual_pictures: int | None = None
@@ -57,6 +61,7 @@ class Loss:
             "l1": lambda: (images - truths).abs(),
             "gradient": lambda: _step_error(images - truths),
             "contrast": lambda: _contrast_error(images, truths),
+            "crispness": lambda: _crispness_error(images, truths),
             "vgg": lambda: self._perceptual("vgg", images, truths),
             "lpips": lambda: self._perceptual("lpips", images, truths),
         }
@@ -89,9 +94,25 @@ def _tiles(pictures: Tensor, side: int) -> Tensor:
     return pictures.unfold(2, side, side).unfold(3, side, side).reshape(-1, 1, side, side)
 
 
+def _steps(pictures: Tensor) -> list[Tensor]:
+    """To the next pixel down and across, at three scales."""
+    scales = [pictures, half := F.avg_pool2d(pictures, 2), F.avg_pool2d(half, 2)]
+    return [scale.diff(dim=axis) for scale in scales for axis in (2, 3)]
+
+
 def _step_error(error: Tensor) -> Tensor:
-    scales = [error, half := F.avg_pool2d(error, 2), F.avg_pool2d(half, 2)]
-    return torch.stack([e.diff(dim=axis).abs().mean() for e in scales for axis in (2, 3)]).mean()
+    return torch.stack([steps.abs().mean() for steps in _steps(error)]).mean()
+
+
+def _crispness_error(images: Tensor, truths: Tensor) -> Tensor:
+    def energy(steps: Tensor) -> Tensor:
+        return F.avg_pool2d(steps.square(), _PATCH, ceil_mode=True)
+
+    errors = [
+        (energy(own - true) / (energy(own) + energy(true) + _FAINT_STEP**2)).mean()
+        for own, true in zip(_steps(images), _steps(truths), strict=True)
+    ]
+    return torch.stack(errors).mean()
 
 
 def _contrast_error(images: Tensor, truths: Tensor) -> Tensor:

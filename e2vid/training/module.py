@@ -34,6 +34,7 @@ class Reconstruction(LightningModule):
         loss: the weights of the loss's terms.
         scheme: score only a sequence's last picture, as the paper does, or many of them.
         loss_every: for many-to-many, windows between scored pictures.
+        also_scored: more windows, counted from 1. The first few teach it to show a scene early.
         optimiser: either follows a one-cycle schedule.
         learning_rate: the peak of that schedule.
         warm_up: the share of the steps before that peak.
@@ -49,6 +50,7 @@ class Reconstruction(LightningModule):
         loss: Loss = Loss(),  # noqa: B008 (frozen)
         scheme: Literal["many-to-one", "many-to-many"] = "many-to-one",
         loss_every: int = 1,
+        also_scored: tuple[int, ...] = (),
         optimiser: Literal["adamw", "soap"] = "adamw",
         learning_rate: float = 1e-3,
         warm_up: float = 0.3,
@@ -58,7 +60,7 @@ class Reconstruction(LightningModule):
     ) -> None:
         super().__init__()
         self.network, self.loss, self.scheme, self.loss_every = network, loss, scheme, loss_every
-        self.optimiser, self.learning_rate = optimiser, learning_rate
+        self.also_scored, self.optimiser, self.learning_rate = also_scored, optimiser, learning_rate
         self.warm_up, self.weight_decay = warm_up, weight_decay
         if initial_weights is not None:
             _load_weights(network, initial_weights)
@@ -67,22 +69,25 @@ class Reconstruction(LightningModule):
         self.means = ModuleDict({f"{s}/{n}": MeanMetric() for s in VALIDATION_SETS for n in SCORES})
         self._carried: dict[int, State] = {}
 
-    def unroll(self, batch: Batch, state: State, every: int) -> tuple[Tensor, Tensor, State]:
+    def unroll(
+        self, batch: Batch, state: State, every: int, also: tuple[int, ...] = ()
+    ) -> tuple[Tensor, Tensor, State]:
         """Pictures and truths (S × B, 1, H, W) of each `every`-th window, up to the last."""
-        scored = range(len(batch.windows) - 1, -1, -every)[::-1]
+        count = len(batch.windows)
+        scored = [n - 1 for n in range(1, count + 1) if (count - n) % every == 0 or n in also]
         images = []
         for index, window in enumerate(batch.windows):
             state = self.network.step(state, window)
             if index in scored:
                 images.append(self.network.image(state))
-        return torch.cat(images), batch.frames[list(scored)].flatten(0, 1), state
+        return torch.cat(images), batch.frames[scored].flatten(0, 1), state
 
     def training_step(self, batch: Batch) -> Tensor:
         state = self._initial_state(batch)
         if batch.stream in self._carried:
             state = _restarted(self._carried[batch.stream], state, batch.fresh)
         every = self.loss_every if self.scheme == "many-to-many" else len(batch.windows)
-        images, truths, state = self.unroll(batch, state, every)
+        images, truths, state = self.unroll(batch, state, every, self.also_scored)
         self._carried[batch.stream] = tree_map(_detached, state)
         terms = self.loss.terms(images, truths)
         terms["loss"] = torch.stack(list(terms.values())).sum()

@@ -51,3 +51,11 @@ def test_a_recording_is_cropped_or_tiled_to_the_sensor_at_its_own_density(clip, 
 def test_synthetic_noise_has_the_rate_asked_for():
     events = noise(rate_hz=(4, 4), hot_pixel_share=(0, 0)).during(0, 5_000_000, GREY)
     assert len(events) == pytest.approx(4 * 5 * GREY.size, rel=0.03)
+
+
+def test_shot_noise_falls_with_the_power_of_brightness_asked_for():
+    frame = np.tile(np.float32([0.05, 0.35]), (60, 100))  # a factor of 4, with the dark current
+    settings = {"rate_hz": (4, 4), "hot_pixel_share": (0, 0), "light_dependence": (2, 2)}
+    events = noise(frame=frame, **settings).during(0, 5_000_000, frame)
+    dark, bright = np.bincount(events.x[events.p == 0] % 2)  # leak events are all ON
+    assert dark / bright == pytest.approx(16, rel=0.15)

@@ -84,6 +84,24 @@ def test_a_dropout_loses_only_a_stretch_of_each_period():
     assert np.diff(gapped.t).max() > max(500, np.diff(whole.t).max())
 
 
+def test_missed_events_are_the_share_asked_for():
+    def count(share):
+        sensor = SensorSettings(**IDEAL, missed=(share, share))
+        scene = SceneSettings(still_camera_share=0)
+        filming = take(sensor=sensor, scene=scene, noise=NO_NOISE, speed=(300, 300))
+        return len(filming.film(np.array([500_000]), np.array([True])).windows[0])
+
+    assert count(0.3) / count(-1) == pytest.approx(0.7, abs=0.02)
+
+
+def test_a_head_start_leaves_out_just_that_much_of_the_same_take():
+    settings = {"sensor": SensorSettings(**IDEAL), "noise": NO_NOISE, "speed": (100, 100)}
+    whole = take(**settings).film(np.array([30_000, 20_000]), np.ones(2, bool))
+    late = take(head_start_px=3, **settings).film(np.array([20_000]), np.ones(1, bool))
+    assert len(late.windows[0]) > 0
+    np.testing.assert_array_equal(late.windows[0].columns, whole.windows[1].columns)
+
+
 def test_esim_py_is_given_the_frames_as_files_and_its_events_come_back_on_our_clock(monkeypatch):
     class EventSimulator:
         def __init__(self, on, off, refractory_s, log_eps, use_log):

@@ -34,6 +34,13 @@ def test_with_an_exposure_term_a_shift_costs_nothing_else(pictures):
     assert {name: term.item() for name, term in terms.items()} == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.parametrize(("gain", "expected"), [(1, 0), (0.5, 0.2), (2, 0.2), (0, 1), (-1, 2)])
+def test_crispness_is_the_squared_error_of_steps_over_their_energy(pictures, gain, expected):
+    _, truth = pictures
+    terms = Loss(mse=0, vgg=0, ssim=0, crispness=1).terms(gain * truth + 0.3, truth)
+    assert terms["crispness"].item() == pytest.approx(expected, abs=0.01)
+
+
 def test_soap_finds_the_least_squares_solution():
     torch.manual_seed(0)
     inputs, targets = torch.randn(200, 12) * torch.logspace(0, -1, 12), torch.randn(200, 4)
