@@ -8,4 +8,5 @@ parameters:
   model.network.init_args.hidden: {values: [32, 48, 64]}
   model.network.init_args.memory: {values: [16, 32]}
   model.network.init_args.screening: {distribution: log_uniform_values, min: 0.0002, max: 0.02}
+  trainer.devices: {value: 1}
   trainer.max_epochs: {value: 1}

@@ -19,8 +19,8 @@ MAX_EVENTS = 30_000_000  # the rest of a longer recording adds nothing
 MIN_EVENTS = 1000
 HELD_OUT_SHARE = 0.25
 VALIDATION_SEQUENCES = 24
-# The recipes up to the last stage that trains the layers that meet noise, not the tone network.
-STAGES = {"default": 8, "paper": 3}
+# How many of a recipe's stages to take. The default's later ones need VGG16, or fix the cells.
+STAGES = {"default": 1, "paper": 3}
 
 Scores = dict[str, float]
 
@@ -48,7 +48,6 @@ def adapt(
         changes = {
             "model.initial_weights": model,
             "model.learning_rate": 2e-4,
-            "model.loss.lpips": 0,  # so that nothing is downloaded
             "data.day_photos": photos and str(photos),
             "data.night_photos": None,
             "data.noise": [seen],

@@ -31,6 +31,8 @@ class Loss:
         lpips: LPIPS on VGG16.
         exposure: if set, the other terms see each picture shifted to its truth's mean, which
             events hardly tell, and the size of that shift is a term of its own.
+        usual_mean: if set, that term aims halfway between the truth's mean and this, since cues
+            to exposure that hold in the simulator mislead on real cameras.
         perceptual_pictures: at most this many, drawn at random, go through VGG16 in a step.
         perceptual_side: pictures are first cut into tiles of this many pixels a side.
         perceptual_bfloat16: run VGG16 in bfloat16, which recent processors do faster.
@@ -45,6 +47,7 @@ class Loss:
     crispness: float = 0.0
     lpips: float = 0.0
     exposure: float | None = None
+    usual_mean: float | None = None
     perceptual_pictures: int | None = None
     perceptual_side: int | None = None
     perceptual_bfloat16: bool = False
@@ -53,8 +56,12 @@ class Loss:
         """Each weighted term that is in use, for pictures (B, 1, H, W)."""
         terms = {}
         if self.exposure is not None:
-            shift = (truths - images).mean((1, 2, 3), keepdim=True)
-            images, terms["exposure"] = images + shift, self.exposure * shift.abs().mean()
+            own, true = (pictures.mean((1, 2, 3), keepdim=True) for pictures in (images, truths))
+            aim = true if self.usual_mean is None else (true + self.usual_mean) / 2
+            images, terms["exposure"] = (
+                images + true - own,
+                self.exposure * (own - aim).abs().mean(),
+            )
         measures = {
             "mse": lambda: metrics.mse(images, truths),
             "ssim": lambda: 1 - metrics.ssim(images, truths),

@@ -34,6 +34,12 @@ def test_with_an_exposure_term_a_shift_costs_nothing_else(pictures):
     assert {name: term.item() for name, term in terms.items()} == pytest.approx(expected, abs=1e-5)
 
 
+def test_with_a_usual_mean_the_best_exposure_lies_halfway_to_it():
+    truth, loss = torch.full((1, 1, 16, 16), 0.1), Loss(vgg=0, exposure=1, usual_mean=0.5)
+    costs = [sum(loss.terms(truth + shift, truth).values()).item() for shift in (0, 0.2, 0.3)]
+    assert costs == pytest.approx([0.2, 0, 0.1], abs=1e-3)
+
+
 @pytest.mark.parametrize(("gain", "expected"), [(1, 0), (0.5, 0.2), (2, 0.2), (0, 1), (-1, 2)])
 def test_crispness_is_the_squared_error_of_steps_over_their_energy(pictures, gain, expected):
     _, truth = pictures
