@@ -20,6 +20,7 @@ RECENCIES = 10
 PLANES = 4  # step right, step down, anchor, detail
 MAX_COUNT = 6.0  # a hot pixel or a flickering lamp counts for no more than this
 MEMORY_LIMIT = 8.0
+NOISE_SHUTS_GATES = 7.0
 NEVER_US = -2 * MAX_TIME_US
 # Makes the read-out's planes matter about equally to the picture when training starts.
 PLANE_SCALES = (0.25, 0.25, 2.0, 0.5)
@@ -127,6 +128,8 @@ class EventDriven(Network):
             Term(voxels, itself, self.drive_from_voxels),
         ]
         drive = ops.convolve(drives, self.drive_bias)
+        # No cell can see that the whole scene has stopped, and noise would wear its picture down.
+        drive[:, -WRITE_GATES:].sub_(ops.likely_noise(sites, voxels), alpha=NOISE_SHUTS_GATES)
         memory = ops.gated_update(state.memory, sites, drive, MEMORY_LIMIT)
         # No bias: it would integrate into a ramp across a large sensor.
         read_out = Term(memory, itself, self.read_out * self.plane_scales)

@@ -11,6 +11,9 @@ from e2vid.sparse.sites import WRITE_GATES, Activation, Sites, Term, grid_shape,
 from e2vid.sparse.window import Window
 
 RECENCY_SCALE_US = 30_000.0
+DENSE_SHARE = 0.25  # of the cells; noise at 0.04 events a pixel touches 0.15
+CLUSTERED_EXCESS = 0.08  # noise has 0 to 0.07, and a moving scene 0.5 or more
+COMPANY = 5.0  # active neighbours plus events, which noise gives few of its sites
 
 
 def voxelise(
@@ -60,6 +63,26 @@ def recency(stamps_us: Tensor, sites: Sites, window: Window) -> tuple[Tensor, Te
     then = torch.cat([stamps_us.flatten()[sites.surroundings().long()], first[None]])
     age = (now - then).clamp(min=0).float().T
     return 1 / (1 + (age / RECENCY_SCALE_US).sqrt()), now
+
+
+def likely_noise(sites: Sites, voxels: Tensor) -> Tensor:
+    """(N, 1): 1 for a lone site in a window that looks like noise alone, else down to 0.
+
+    Such a window is sparse, and its sites have no more active neighbours than chance gives them.
+    A site with many neighbours or events is not lone, so a small moving object still counts.
+    """
+    batch_size, rows, columns = sites.grid_shape
+    sample, used = sites.cells // (rows * columns), (sites.cells > 0).float()
+    neighbours = (sites.neighbours >= 0).sum(0) - used
+    totals = used.new_zeros(batch_size)
+    count, links = (totals.scatter_add(0, sample, part) for part in (used, neighbours))
+    count = count.clamp(min=1)
+    chance = count / (rows - 2) / (columns - 2)
+    # One more neighbour's worth, so that a handful of events is believed.
+    excess = ((links / 8 + 1) / count - chance) / chance.sqrt() + (chance - DENSE_SHARE).relu()
+    scattered = (1.5 - excess / CLUSTERED_EXCESS).clamp(0, 1)
+    lone = ((COMPANY - neighbours - voxels.sum(1)) / 2).clamp(0, 1)
+    return (scattered[sample] * lone)[:, None]
 
 
 def convolve(terms: Sequence[Term], bias: Tensor, activation: Activation = "none") -> Tensor:

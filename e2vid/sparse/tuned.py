@@ -60,6 +60,13 @@ def recency(stamps_us: Tensor, sites: Sites, window: Window) -> tuple[Tensor, Te
     return features, now
 
 
+def likely_noise(sites: Sites, voxels: Tensor) -> Tensor:
+    out, (_, rows, columns) = torch.empty(len(voxels), 1), sites.grid_shape
+    limits = plain.DENSE_SHARE, plain.CLUSTERED_EXCESS, plain.COMPANY
+    run(grid_kernels.likely_noise, out[:, 0], *sites[:2], voxels, rows, columns, *limits)
+    return out
+
+
 def _convolve(terms: Sequence[Term], bias: Tensor, activation: Activation) -> Tensor:
     count, width = terms[0].table.shape[1], bias.shape[0]
     for features, table, weight in terms:

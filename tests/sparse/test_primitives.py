@@ -198,6 +198,31 @@ def test_a_gated_update_changes_only_the_active_cells(ops, case):
         assert swapped.equal(grid)
 
 
+@each_backend
+def test_scattered_events_are_likely_noise_but_not_an_edge_or_a_small_object_among_them(ops):
+    rng = np.random.default_rng(0)
+    noise = rng.integers(200, size=(2, 1600))
+    edge, spot = rng.integers([[8], [200]], size=(2, 1600)), rng.integers(8, size=(2, 60))
+    samples = [np.hstack(parts) for parts in ([noise], [noise, edge], [noise, spot])]
+    events = [Events.checked(x, y, 0 * x, x % 2, 200, 200) for x, y in samples]
+    sites, voxels = ops.voxelise(Window.of(events, 200, 200), 2, 2, split_polarity=True)
+    alone, with_edge, with_spot = sites.to_planes(ops.likely_noise(sites, voxels))[:, 0]
+    assert alone[noise[1] // 2, noise[0] // 2].mean() > 0.8
+    assert with_edge.max() == 0
+    assert with_spot[noise[1] // 2, noise[0] // 2].mean() > 0.5
+    assert with_spot[spot[1] // 2, spot[0] // 2].mean() < 0.05
+
+
+@each_case
+def test_both_back_ends_find_the_same_noise(case):
+    window, _ = random_window(*case)
+    found = []
+    for ops in plain, tuned:
+        sites, voxels = ops.voxelise(window, 2, 2, split_polarity=True)
+        found.append(sites.to_planes(ops.likely_noise(sites, voxels)))
+    torch.testing.assert_close(*found, atol=1e-4, rtol=0)
+
+
 @each_case
 @each_backend
 def test_recency_falls_with_the_age_of_each_surrounding_stamp(ops, case):

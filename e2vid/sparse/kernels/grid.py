@@ -50,6 +50,37 @@ def recency(
             ages[index] = one / (one + np.sqrt(ages[index] * np.float32(1 / scale_us)))
 
 
+@kernel
+def likely_noise(
+    out: np.ndarray,
+    cells: np.ndarray,
+    neighbours: np.ndarray,
+    voxels: np.ndarray,
+    rows: int,
+    columns: int,
+    dense_share: float,
+    clustered_excess: float,
+    company: float,
+) -> None:
+    for site in range(len(out)):  # first each site's active neighbours
+        out[site] = -1
+    for tap in range(9):
+        for site in range(len(out)):
+            out[site] += np.float32(neighbours[tap, site] >= 0)
+    start = 0
+    while start < len(out):  # a sample at a time
+        stop, links, end = start, 0, (cells[start] // (rows * columns) + 1) * rows * columns
+        while stop < len(out) and cells[stop] < end:
+            stop, links = stop + 1, links + int(out[stop])
+        chance = (stop - start) / (rows - 2) / (columns - 2)
+        excess = ((links / 8 + 1) / (stop - start) - chance) / np.sqrt(chance)
+        scattered = min(1.5 - (excess + max(chance - dense_share, 0)) / clustered_excess, 1)
+        for site in range(start, stop):
+            lone = (company - out[site] - voxels[site].sum()) / 2 if scattered > 0 else 0
+            out[site] = scattered * min(max(lone, 0), 1)
+        start = stop
+
+
 @threaded_kernel
 def gated_update(
     out: np.ndarray,
