@@ -108,9 +108,8 @@ class Take:
         stop_start = 0
         if not self._stop_windows_left and rng.random() < settings.stop_probability:
             # Something has to be seen before it can be held.
-            stop_start = int(
-                rng.integers(0 if self.t_us > self._start_us else windows // 3, windows)
-            )
+            earliest = 0 if self.t_us > self._start_us else windows // 3
+            stop_start = int(rng.integers(earliest, windows))
             self._stop_windows_left = round(log_uniform(rng, settings.stop_windows))
         moving = np.ones(windows, bool)
         moving[stop_start : stop_start + self._stop_windows_left] = False

@@ -12,7 +12,7 @@ from e2vid.sparse.window import Window
 
 RECENCY_SCALE_US = 30_000.0
 DENSE_SHARE = 0.25  # of the cells; noise at 0.04 events a pixel touches 0.15
-CLUSTERED_EXCESS = 0.08  # noise has 0 to 0.07, and a moving scene 0.5 or more
+CLUSTERED_EXCESS = 0.08  # even noise has 0, real cameras' 0.07 to 0.2, motion by day over 0.5
 COMPANY = 5.0  # active neighbours plus events, which noise gives few of its sites
 
 

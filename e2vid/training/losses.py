@@ -58,10 +58,8 @@ class Loss:
         if self.exposure is not None:
             own, true = (pictures.mean((1, 2, 3), keepdim=True) for pictures in (images, truths))
             aim = true if self.usual_mean is None else (true + self.usual_mean) / 2
-            images, terms["exposure"] = (
-                images + true - own,
-                self.exposure * (own - aim).abs().mean(),
-            )
+            terms["exposure"] = self.exposure * (own - aim).abs().mean()
+            images = images + true - own
         measures = {
             "mse": lambda: metrics.mse(images, truths),
             "ssim": lambda: 1 - metrics.ssim(images, truths),
