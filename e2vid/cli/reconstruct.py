@@ -16,6 +16,7 @@ from e2vid.cli.recording_options import add_recording_options, open_from_options
 from e2vid.reconstruction.lists import read_times_us
 from e2vid.reconstruction.output import Output, outputs_for
 from e2vid.reconstruction.schedule import own_times_us
+from e2vid.reconstruction.tone import TONES
 from e2vid.reconstruction.writers import FORMATS
 from e2vid.recordings.recording import EDGES
 
@@ -39,6 +40,11 @@ def build_parser() -> argparse.ArgumentParser:
     add("--bits", type=int, choices=(8, 16), default=8, help="depth of PNG files and arrays")
     add("--show-events", action="store_true", help="put the events beside the picture")
     add("--camera-name", metavar="NAME", help="Kalibr's folder or a bag's topic (default: cam0)")
+
+    add = parser.add_argument_group("the picture").add_argument
+    add("--tone", choices=TONES, default="auto", help="none keeps the network's own values")
+    add("--contrast", type=float, default=1, metavar="K", help="a further gain about mid-grey")
+    add("--gamma", type=float, default=1, metavar="G", help="above 1 brightens the shadows")
 
     group = parser.add_argument_group("when frames are taken")
     add = group.add_mutually_exclusive_group().add_argument
@@ -133,6 +139,9 @@ def _reconstruct(
         clock_offset_us=offset_us,
         hot_pixels=args.hot_pixels,
         show_events=args.show_events,
+        tone=args.tone,
+        contrast=args.contrast,
+        gamma=args.gamma,
         bits=args.bits,
         events_per_pixel=args.events_per_pixel,
         device=args.device,

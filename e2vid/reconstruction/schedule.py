@@ -169,6 +169,38 @@ def _cut_at(
     return due_us, last_us
 
 
+class Tick(int):
+    """The time of a picture that is needed on the way, but is no frame of the output."""
+
+
+def with_ticks(
+    cut: Iterable[Events | int], span: Span, period_us: int, memory_us: int
+) -> Iterator[Events | int]:
+    """A schedule's cut, with a `Tick` every `period_us` after the first event.
+
+    Those more than `memory_us` before the start, or before the end of a silence, are left out.
+    """
+    due_us = span.origin_us + period_us
+
+    def ticks_before(t_us: int) -> Iterator[Tick]:
+        nonlocal due_us
+        due_us += max(0, (max(t_us, span.start_us) - memory_us - due_us) // period_us) * period_us
+        while due_us < t_us:
+            yield Tick(due_us)
+            due_us += period_us
+
+    for item in cut:
+        if not isinstance(item, Events):
+            yield from ticks_before(item)
+            yield item
+            continue
+        while len(item):
+            yield from ticks_before(int(item.t[0]))
+            shown = item.count_until(due_us)
+            yield item[:shown]
+            item = item[shown:]
+
+
 def _warn_of(outside: np.ndarray, where: str, t_us: int, outcome: str) -> None:
     """Listed times on another clock would otherwise give a blank video without a word."""
     if outside.any():

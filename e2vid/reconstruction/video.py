@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +24,13 @@ from e2vid.reconstruction.schedule import (
     Rate,
     Schedule,
     Span,
+    Tick,
     TimeJump,
     Times,
     seconds_text,
+    with_ticks,
 )
+from e2vid.reconstruction.tone import MEMORY_US, PERIOD_US, ToneMap
 from e2vid.recordings import Frame, Recording, open_recording
 
 
@@ -48,6 +52,7 @@ class Video:
         clock_offset_us: added to the recording's clock to give that of `times_us` and the frames.
         hot_pixels: pixels to ignore: a file of `x,y` lines, an (H, W) mask, or "auto".
         show_events: images are (H, 2W, 3) RGB, with the events since the last frame on the left.
+        tone, contrast, gamma: as for `ToneMap`; the tone "none" keeps the network's values.
         bits: 8 for uint8 images, 16 for uint16.
         model, events_per_pixel, device: as for `Reconstructor`.
     """
@@ -67,6 +72,9 @@ class Video:
         clock_offset_us: int = 0,
         hot_pixels: str | Path | np.ndarray | None = None,
         show_events: bool = False,
+        tone: str = "auto",
+        contrast: float = 1,
+        gamma: float = 1,
         bits: int = 8,
         events_per_pixel: float | None = None,
         device: str = "cpu",
@@ -80,6 +88,8 @@ class Video:
             raise ValueError(f"the end, {end_s} s, must come after the start, {start_s or 0} s")
         if bits not in (8, 16) or (bits == 16 and show_events):
             raise ValueError("frames have 8 or 16 bits, and 8 with events beside them")
+        self._tone_map = partial(ToneMap, tone, contrast, gamma, bits)
+        self._tone_map()
         self.schedule = _schedule(fps, times_us, every_n_events, slow_motion, clock_offset_us)
         self.playback_fps = self.schedule.fps / slow_motion
         self.start_s, self.end_s, self.warm_up_s = start_s, end_s, warm_up_s
@@ -155,21 +165,26 @@ class Video:
         )
         drawing = EventPicture(width, height) if self.show_events else None
         unseen_until_us = span.start_us - round(self.warm_up_s * 1e6) - 1
-        picture, count = None, 0
+        tone_map = self._tone_map(span.origin_us)
+        intensity, count = None, 0
         with closing(read_ahead(self.recording)) as chunks:
-            for item in self._cut(chunks, span):
+            for item in with_ticks(self._cut(chunks, span), span, PERIOD_US, MEMORY_US):
                 if isinstance(item, Events):
                     seen = item[item.count_until(unseen_until_us) :]
                     events = without_pixels(seen, self.hot_pixels)
                     if len(events):
                         camera.push(events)
-                        picture = None
+                        intensity = None
                         if drawing:
                             drawing.add(events[events.count_until(span.start_us) :])
                     continue
-                if picture is None:  # silence repeats the picture at no cost
-                    picture = camera.image() if self.bits == 8 else _in_16_bits(camera.intensity())
-                image = side_by_side(drawing.take(), picture) if drawing else picture.copy()
+                if intensity is None:  # silence repeats the picture at no cost
+                    intensity = camera.intensity()
+                if isinstance(item, Tick):
+                    tone_map.levels(intensity, item)
+                    continue
+                picture = tone_map(intensity, item)
+                image = side_by_side(drawing.take(), picture) if drawing else picture
                 yield Frame(item + self.clock_offset_us, image)
                 count += 1
         if not count:
@@ -199,7 +214,3 @@ def _schedule(
     if every_n_events is not None:
         return EveryNEvents(every_n_events)
     return Rate(DEFAULT_FPS * slow_motion if fps is None else fps)
-
-
-def _in_16_bits(intensity: np.ndarray) -> np.ndarray:
-    return (intensity * 65535 + 0.5).astype(np.uint16)

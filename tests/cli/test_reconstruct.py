@@ -34,7 +34,7 @@ def stream(tmp_path, monkeypatch):
 
 
 def reconstruct(line):
-    return main(["reconstruct", "--model", "integrator", *shlex.split(line)])
+    return main(["reconstruct", "--model=integrator", "--tone=none", *shlex.split(line)])
 
 
 def test_a_camera_file_becomes_a_video_at_real_speed(shared_data, tmp_path):
@@ -199,10 +199,10 @@ def test_a_stopped_run_goes_on_as_it_says(stream, capsys, monkeypatch, stop):
             signal.raise_signal(stop)
         return image(camera)
 
-    image = Reconstructor.image
+    image = Reconstructor.intensity
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     with monkeypatch.context() as patch:
-        patch.setattr(Reconstructor, "image", stopping)
+        patch.setattr(Reconstructor, "intensity", stopping)
         assert reconstruct("in.npz -o out") == 130
     signal.signal(signal.SIGINT, before)
     (error,) = capsys.readouterr().err.splitlines()

@@ -11,7 +11,7 @@ from .streams import ORIGIN_US, Stream, read_movie
 
 
 def test_a_file_is_iterated_in_one_line_and_again(stream):
-    video = e2vid.Video(stream.path, "integrator", fps=4)
+    video = e2vid.Video(stream.path, "integrator", fps=4, tone="none")
     for _ in range(2):
         times_us, images = zip(*video, strict=True)
         assert times_us == tuple(ORIGIN_US + 250_000 * k for k in (1, 2, 3, 4))
@@ -30,7 +30,9 @@ def test_a_warm_up_as_long_as_the_start_gives_the_unbroken_pictures(stream):
 
 
 def test_drawing_on_a_frame_does_not_reach_the_next(stream):
-    frames = iter(e2vid.Video(stream.path, "integrator", times_us=[ORIGIN_US + 5000] * 2))
+    frames = iter(
+        e2vid.Video(stream.path, "integrator", times_us=[ORIGIN_US + 5000] * 2, tone="none")
+    )
     next(frames).image.fill(0)
     stream.assert_shown([next(frames).image], [ORIGIN_US + 5000])
 
