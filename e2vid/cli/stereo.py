@@ -1,6 +1,7 @@
 """`e2vid stereo`: disparity from two recordings."""
 
 import argparse
+import logging
 import time
 from collections.abc import Sequence
 from copy import copy
@@ -29,13 +30,18 @@ def main(arguments: Sequence[str]) -> None:
             raise ValueError(f"{left.path} is given twice, and holds one camera")
 
         from e2vid.reconstruction.progress import with_progress
-        from e2vid.stereo.calibration import Rig
+        from e2vid.recordings.calibration import Rig
         from e2vid.stereo.video import StereoVideo
 
         limit_threads(args.threads)
         rig = Rig.read(args.calibration) if args.calibration else None
         settings = {"fps": args.fps, "times_us": times_us, "max_disparity": args.max_disparity}
         video = StereoVideo(left, right, args.model, rig=rig, **settings)
+        if not (rig or args.rectified):
+            logging.getLogger("e2vid").warning(
+                "With no --calibration the recordings count as rectified. If they come straight"
+                " from two cameras, the disparities are wrong; if not, pass --rectified."
+            )
         depth_scale = rig.focal_baseline if rig and args.depth else None
         form = format_of(args.output), video.network.max_disparity, depth_scale
         maps = video if args.quiet else with_progress(video, left)
@@ -74,7 +80,9 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     when("--fps", type=float, metavar="N", help="maps for each recorded second (default: 30)")
     when("--times", metavar="FILE", help="one time a line, in seconds on the recordings' clock")
     add("--max-disparity", type=int, metavar="D", help="in pixels (default: the model's, 64)")
-    add(
+    geometry = parser.add_mutually_exclusive_group().add_argument
+    geometry("--rectified", action="store_true", help="the recordings are rectified already")
+    geometry(
         "--calibration",
         type=Path,
         action="append",

@@ -37,8 +37,20 @@ class Inputs:
         return PICTURE_WARM_UP_US if self.reconstructs else WINDOW_US
 
 
+def spreading(forward_map: np.ndarray) -> csr_array:
+    """Shares each sensor pixel among the four rectified pixels around where it lands."""
+    height, width, _ = forward_map.shape
+    places = np.nan_to_num(forward_map.reshape(-1, 1, 2), nan=-2).clip(-2, max(height, width))
+    corners = np.floor(places) + np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+    shares = (1 - abs(corners - places)).prod(2).astype(np.float32)
+    x, y = corners.astype(int).transpose(2, 0, 1)
+    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    entries = shares[inside], ((y * width + x)[inside], inside.nonzero()[0])
+    return csr_array(entries, shape=(height * width,) * 2)
+
+
 class Eye:
-    """Follows one camera. `spreading` rectifies it; see `calibration.spreading`."""
+    """Follows one camera. `spreading` rectifies it; see `spreading`."""
 
     def __init__(
         self, width: int, height: int, inputs: Inputs, spreading: csr_array | None = None

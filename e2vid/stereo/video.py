@@ -13,9 +13,9 @@ from e2vid.events import Events
 from e2vid.reconstruction.read_ahead import read_ahead
 from e2vid.reconstruction.schedule import DEFAULT_FPS, Rate, Span, Times, seconds_text
 from e2vid.recordings import Frame, Recording
-from e2vid.stereo.calibration import Camera, Rig, spreading
+from e2vid.recordings.calibration import Camera, Rig
 from e2vid.stereo.files import load_stereo
-from e2vid.stereo.inputs import Eye, Inputs
+from e2vid.stereo.inputs import Eye, Inputs, spreading
 from e2vid.stereo.network import MAX_DISPARITY, MULTIPLE
 
 MAX_VOLUME = 2048 * 2048 * 64  # pixels × disparities; about 4 GB for the shipped model

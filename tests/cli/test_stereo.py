@@ -67,6 +67,12 @@ def test_pngs_hold_256_times_the_disparity():
     assert np.median(stored) / 256 == pytest.approx(DISPARITY, abs=1)
 
 
+@pytest.mark.parametrize("options", [[], ["--rectified"]])
+def test_a_missing_calibration_gets_a_notice(options, caplog):
+    assert stereo("maps", "--times=times.txt", *options) == 0
+    assert ("no --calibration" in caplog.text) == (not options)
+
+
 def test_a_calibration_gives_metres():
     camera = {"camera_model": "pinhole", "distortion_model": "radtan", "distortion_coeffs": [0] * 4}
     camera |= {"intrinsics": [120, 120, 65, 25], "resolution": [WIDTH, HEIGHT]}

@@ -4,15 +4,13 @@ import cv2
 import h5py
 import numpy as np
 import pytest
-import yaml
 
 from e2vid.events import Events
-from e2vid.stereo import calibration
 from e2vid.stereo.compare import sgbm
 from e2vid.stereo.data import dsec, mvsec
 from e2vid.stereo.data.middlebury import Middlebury
 from e2vid.stereo.data.simulated import Layered
-from e2vid.stereo.inputs import Inputs, planes_of
+from e2vid.stereo.inputs import Inputs, planes_of, spreading
 
 
 @pytest.fixture
@@ -34,9 +32,7 @@ def test_voxels_are_linear_on_all_three_axes_and_standardised():
     x, y, p = rng.integers((9, 7, 2), size=(80, 3)).T
     t = np.sort(rng.integers(0, 90_000, 80))
     forward = np.indices((7, 9))[::-1].transpose(1, 2, 0) + rng.normal(size=(7, 9, 2))
-    found = planes_of(
-        Events.checked(x, y, t, p, 9, 7), 95_000, 9, 7, Inputs(), calibration.spreading(forward)
-    )
+    found = planes_of(Events.checked(x, y, t, p, 9, 7), 95_000, 9, 7, Inputs(), spreading(forward))
 
     expected, grid = np.zeros((5, 7, 9)), np.indices((5, 7, 9)).transpose(1, 2, 3, 0)
     for n in np.flatnonzero(t > 45_000):
@@ -46,43 +42,6 @@ def test_voxels_are_linear_on_all_three_axes_and_standardised():
     expected[expected != 0] = (active - active.mean()) / active.std()
     np.testing.assert_allclose(found, expected, atol=1e-4)
     assert not planes_of(Events.empty(), 0, 9, 7, Inputs()).any()
-
-
-def test_the_real_calibrations_give_their_known_figures(calibrations):
-    rig = calibration.Rig.read(mvsec_files(calibrations))
-    assert rig.left.forward_map[100, 100] == pytest.approx([107.69, 97.49], abs=0.01)
-    assert rig.focal_baseline == pytest.approx(19.941772)
-    with pytest.raises(ValueError, match="not to the right"):
-        calibration.Rig.read(mvsec_files(calibrations)[::-1])
-
-    file = calibration.Dsec(yaml.safe_load((calibrations / "dsec_cam_to_cam.yaml").read_text()))
-    for cameras in (0, 1), (3, 2):
-        x, y, w = file.homography(*cameras) @ [320, 240, 1]
-        assert [x / w, y / w] == pytest.approx([691.76, 617.75], abs=0.01)
-    assert file.offsets() == pytest.approx((0.073, 0.923), abs=0.001)
-    assert file.rig().focal_baseline == pytest.approx(583.308 * 0.5992, rel=1e-3)
-
-
-def test_a_camchain_puts_a_point_on_one_row_at_the_disparity_of_its_depth(tmp_path):
-    turn, shift, lens = (
-        np.array([0.01, 0.03, -0.02]),
-        np.array([-0.1, 0.002, 0]),
-        [-0.1, 0.02, 0, 0],
-    )
-    pose = np.vstack([np.column_stack([cv2.Rodrigues(turn)[0], shift]), [0, 0, 0, 1]])
-    camera = {"camera_model": "pinhole", "distortion_model": "radtan", "distortion_coeffs": lens}
-    camera |= {"intrinsics": [300, 300, 160, 120], "resolution": [320, 240]}
-    chain = {"cam0": camera, "cam1": camera | {"T_cn_cnm1": pose.tolist()}}
-    (tmp_path / "chain.yaml").write_text(yaml.safe_dump(chain))
-    rig, places = calibration.Rig.read([tmp_path / "chain.yaml"]), []
-    for side, moved in (rig.left, 0), (rig.right, 1):
-        point = np.array([[0.05, 0.1, 1.0]])
-        pixel, _ = cv2.projectPoints(
-            point, moved * turn, moved * shift, side.matrix, side.distortion
-        )
-        places.append(cv2.remap(side.forward_map, pixel.astype("f4"), None, cv2.INTER_LINEAR)[0, 0])
-    assert places[0] - places[1] == pytest.approx([30, 0], abs=0.15)
-    assert rig.focal_baseline == pytest.approx(30, abs=0.05)
 
 
 @pytest.mark.parametrize(("split", "sizes"), [(1, [3110, 200, 861]), (3, [2600, 200, 1343])])

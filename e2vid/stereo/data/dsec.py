@@ -4,17 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
-import h5py
 import numpy as np
 import yaml
 from torch.utils.data import ConcatDataset, Dataset
 
 from e2vid.recordings import open_recording
+from e2vid.recordings.calibration import Dsec as Calibration
+from e2vid.recordings.calibration import read_camera
 from e2vid.recordings.pictures import decode_picture
-from e2vid.stereo.calibration import Dsec as Calibration
-from e2vid.stereo.calibration import spreading
 from e2vid.stereo.data.samples import ALIGNED, Sample, Source
-from e2vid.stereo.inputs import Inputs, planes_of
+from e2vid.stereo.inputs import Inputs, planes_of, spreading
 
 TRAINING = (
     *(
@@ -70,8 +69,8 @@ class Sequence(Dataset[Sample]):
             self._recordings.append(
                 open_recording(folder / f"events/{side}/events.h5", width=width, height=height)
             )
-            with h5py.File(folder / f"events/{side}/rectify_map.h5", locking=False) as file:
-                self._spreadings.append(spreading(file["rectify_map"][()]))
+            camera = read_camera(folder / f"events/{side}/rectify_map.h5")
+            self._spreadings.append(spreading(camera.forward_map))
 
     def __len__(self) -> int:
         return len(self._maps) - 1

@@ -12,10 +12,10 @@ import numpy as np
 
 from e2vid.events import Events
 from e2vid.recordings import Frame, open_recording
+from e2vid.recordings.calibration import Rig
 from e2vid.simulation.photos import read_photo
-from e2vid.stereo.calibration import Rig, spreading
 from e2vid.stereo.data.samples import Sample, Source
-from e2vid.stereo.inputs import WINDOW_US, Inputs, planes_of
+from e2vid.stereo.inputs import WINDOW_US, Inputs, planes_of, spreading
 
 WIDTH, HEIGHT = 346, 260
 FOCAL_BASELINE = 19.941772
