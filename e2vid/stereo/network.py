@@ -166,10 +166,13 @@ class _Block(nn.Module):
         first = _conv2d(inputs, outputs, 3, stride, dilation)
         self.body = nn.Sequential(first, _relu(), _conv2d(outputs, outputs, 3, 1, dilation))
         same = stride == 1 and inputs == outputs
-        self.shortcut = nn.Identity() if same else _conv2d(inputs, outputs, 1, stride)
+        self.shortcut = nn.Identity() if same else _conv2d(inputs, outputs, 1)
+        self.stride = stride
 
     def forward(self, planes: Tensor) -> Tensor:
-        return self.body(planes) + self.shortcut(planes)
+        # Not the layer's own stride: on AVX2, oneDNN's gradient of a strided 1×1 convolution
+        # of under 8 channels, stored last, writes past its buffer.
+        return self.body(planes) + self.shortcut(planes[..., :: self.stride, :: self.stride])
 
 
 class _Hourglass(nn.Module):

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -71,3 +75,16 @@ def test_unknown_and_too_large_disparities_are_left_out():
     expected = {"mae": 3.5 / 3, "rmse": (9.25 / 3) ** 0.5, "1pe": 100 / 3, "2pe": 100 / 3}
     expected |= {"1pa": 200 / 3, "mde_cm": 100 * (1 + 2.5 - 10 / 7) / 3}
     assert found == pytest.approx(expected)
+
+
+def test_a_narrow_network_trains_on_avx2():
+    script = """
+import torch
+from e2vid.stereo.network import StereoNetwork
+for width in range(2, 8):
+    extractor = StereoNetwork(width=width, blocks=(1, 1, 1, 1)).extractor
+    planes = torch.randn(4, 5, 32, 48).contiguous(memory_format=torch.channels_last)
+    extractor(planes).square().sum().backward()
+"""
+    limits = {"ONEDNN_MAX_CPU_ISA": "AVX2", "OMP_NUM_THREADS": "1"}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | limits, check=True, timeout=300)
