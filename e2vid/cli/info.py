@@ -1,6 +1,8 @@
-"""`e2vid info`: summarise a recording, and plot its event rate."""
+"""`e2vid info`: summarise recordings, and plot the event rate."""
 
+import argparse
 import json
+import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Any
 
 from e2vid.cli import command_parser
 from e2vid.cli.recording_options import add_recording_options, open_from_options
+from e2vid.recordings import find_recordings
 from e2vid.recordings.atomic import replacing
 from e2vid.recordings.summary import EventRate, reading_speed, summarise
 
@@ -21,8 +24,10 @@ SIZE_SOURCES = {
 
 def main(arguments: Sequence[str]) -> None:
     parser = command_parser("info")
-    parser.add_argument("input", type=Path, help="a recording")
-    parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
+    parser.add_argument("inputs", type=Path, nargs="+", help="recordings, or folders of them")
+    parser.add_argument(
+        "--json", action="store_true", help="print JSON: an object for one recording, else a list"
+    )
     parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="plot the event rate: png, svg or pdf"
     )
@@ -33,14 +38,42 @@ def main(arguments: Sequence[str]) -> None:
     if args.plot and args.plot.suffix.lower() not in PLOT_SUFFIXES:
         raise ValueError(f"{args.plot}: the name must end in one of {', '.join(PLOT_SUFFIXES)}")
 
-    recording = open_from_options(args.input, args)
+    paths = [path for given in args.inputs for path in find_recordings(given)]
+    if paths == [args.inputs[0].expanduser()]:
+        facts = _facts(paths[0], args)
+        print(json.dumps(facts, indent=2) if args.json else _table(facts))
+    elif args.plot:
+        raise ValueError("--plot takes one recording")
+    else:
+        _report_all(paths, args)
+
+
+def _report_all(paths: list[Path], args: argparse.Namespace) -> None:
+    """One bad file does not hide the others."""
+    found = []
+    for path in paths:
+        try:
+            found.append(_facts(path, args))
+        except (ValueError, OSError) as error:
+            print(f"e2vid info: {error}", file=sys.stderr)
+        else:
+            if not args.json:
+                print(_table(found[-1]), end="\n\n", flush=True)
+    if args.json:
+        print(json.dumps(found, indent=2))
+    if len(found) < len(paths):
+        raise ValueError(f"{len(paths) - len(found)} of {len(paths)} recordings could not be read")
+
+
+def _facts(path: Path, args: argparse.Namespace) -> dict[str, Any]:
+    recording = open_from_options(path, args)
     with replacing(args.plot, args.overwrite) if args.plot else nullcontext() as plot:
         summary = summarise(recording)
         if plot:
             _plot(summary.rate, recording.path.name, plot)
     if args.speed:
         summary.facts["read_events_per_s"] = reading_speed(recording)
-    print(json.dumps(summary.facts, indent=2) if args.json else _table(summary.facts))
+    return summary.facts
 
 
 def _table(facts: dict[str, Any]) -> str:
@@ -57,6 +90,7 @@ def _table(facts: dict[str, Any]) -> str:
         "rate": facts["duration_s"]
         and f"{facts['events_per_s']:,.0f} events/s, peak {facts['peak_events_per_s']:,.0f}",
         "frames": f"{facts['frames']:,}",
+        "IMU": facts["imu_samples"] and f"{facts['imu_samples']:,} samples",
         "triggers": f"{facts['triggers']:,}"
         + (f" edges on channel {channels}" if channels else ""),
         "reading": "read_events_per_s" in facts and f"{facts['read_events_per_s']:,.0f} events/s",

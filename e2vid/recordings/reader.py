@@ -14,8 +14,8 @@ import numpy as np
 
 from e2vid.events import MAX_SENSOR_SIDE, Clock, Events, check_sensor_size
 from e2vid.recordings.columns import first_stamps, guess_unit, named_unit
+from e2vid.recordings.containers.written_part import WrittenPart
 from e2vid.recordings.recording import TRIGGER, Frame, OptionNeeded, Recording
-from e2vid.recordings.written_part import WrittenPart
 
 CHUNK_EVENTS = 1 << 16  # small enough for a decoder's temporaries to stay in the cache
 MAX_SILENCE_US = 6 * 3600 * 10**6
@@ -90,6 +90,12 @@ class Reader(Recording):
 
     def _frame_times_us(self) -> Sequence[int] | np.ndarray:
         return [frame.t_us for frame in self._frames()]
+
+    def _exposures_us(self) -> Sequence[int] | np.ndarray:
+        return super().exposures_us()
+
+    def _imu(self) -> Iterator[np.ndarray]:
+        return iter(())
 
     def _read_triggers(self) -> np.ndarray:
         return super().triggers()
@@ -171,6 +177,14 @@ class Reader(Recording):
     def frame_times_us(self) -> np.ndarray:
         with self._naming_the_file():
             return np.array(self._frame_times_us(), np.int64)
+
+    def exposures_us(self) -> np.ndarray:
+        with self._naming_the_file():
+            return np.array(self._exposures_us(), np.int64)
+
+    def imu(self) -> Iterator[np.ndarray]:
+        with self._naming_the_file():
+            yield from filter(len, self._imu())
 
     def triggers(self) -> np.ndarray:
         if self._triggers is None:

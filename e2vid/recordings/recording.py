@@ -9,6 +9,10 @@ import numpy as np
 from e2vid.events import Events
 
 TRIGGER = np.dtype([("t", np.int64), ("channel", np.uint8), ("rising", np.bool_)])
+IMU = np.dtype(
+    [("t", np.int64), ("acceleration", np.float64, 3), ("angular_velocity", np.float64, 3)]
+)
+STANDARD_GRAVITY = 9.80665
 EDGES = {"rising": [True], "falling": [False], "both": [True, False]}
 
 
@@ -40,6 +44,14 @@ class Recording:
     def frame_times_us(self) -> np.ndarray:
         """(F,) int64, the time of each of `frames`."""
         return np.array([frame.t_us for frame in self.frames()], np.int64)
+
+    def exposures_us(self) -> np.ndarray:
+        """(F,) int64, how long each frame was exposed, centred on its time. 0 where unknown."""
+        return np.zeros(len(self.frame_times_us()), np.int64)
+
+    def imu(self) -> Iterator[np.ndarray]:
+        """Non-empty runs of dtype `IMU`: µs, m/s² and rad/s, along the axes that the file uses."""
+        return iter(())
 
     def triggers(self) -> np.ndarray:
         """(K,) of dtype `TRIGGER`: every edge on the camera's external inputs."""
@@ -73,3 +85,11 @@ def pack_triggers(t_us: np.ndarray, channel: np.ndarray, rising: np.ndarray) -> 
     triggers = np.empty(len(t_us), TRIGGER)
     triggers["t"], triggers["channel"], triggers["rising"] = t_us, channel, rising
     return triggers
+
+
+def pack_imu(t_us: np.ndarray, g: np.ndarray, degrees_per_s: np.ndarray) -> np.ndarray:
+    """From (N,) times and (N, 3) readings in the units of an IMU's data sheet."""
+    samples = np.empty(len(t_us), IMU)
+    samples["t"], samples["acceleration"] = t_us, g * STANDARD_GRAVITY
+    samples["angular_velocity"] = np.radians(degrees_per_s)
+    return samples

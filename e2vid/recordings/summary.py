@@ -69,6 +69,7 @@ def summarise(recording: Reader) -> Summary:
         "events_per_s": events / duration_s if duration_s else None,
         "peak_events_per_s": float(rate.per_second()[1].max()) if duration_s else None,
         "frames": len(recording.frame_times_us()),
+        "imu_samples": sum(map(len, recording.imu())),
         "triggers": len(triggers),
         "trigger_channels": sorted(set(triggers["channel"].tolist())),
         "notices": list(recording.notices),

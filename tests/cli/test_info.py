@@ -57,3 +57,14 @@ def test_speed_is_events_over_the_fastest_pass(burst, capsys, monkeypatch):
     monkeypatch.setattr("time.process_time", iter([0, 4, 10, 10.5, 20, 22]).__next__)
     assert main(["info", burst, "--speed"]) == 0
     assert "reading   38,002 events/s" in capsys.readouterr().out
+
+
+def test_a_bad_file_among_several_hides_none_of_the_others(burst, tmp_path, capsys):
+    (tmp_path / "a.raw").touch()
+    (tmp_path / "one.txt").write_text("t [s],x,y,p\n0.5,1,2,1\n")
+    assert main(["info", str(tmp_path), "--json"]) == 1
+    printed = capsys.readouterr()
+    assert [facts["events"] for facts in json.loads(printed.out)] == [19_001, 1]
+    assert "a.raw: is empty" in printed.err
+    assert main(["info", burst, str(tmp_path / "one.txt")]) == 0
+    assert capsys.readouterr().out.count("sensor") == 2

@@ -104,8 +104,10 @@ def dat(path, events):
     path.write_bytes(header + np.stack([t, p << 28 | y << 14 | x], axis=1).astype("<u4").tobytes())
 
 
-def aedat2_file(path, addresses, t, chip="Davis346B"):
-    header = f"#!AER-DAT2.0\r\n# AEChip: eu.seebetter.ini.chips.davis.{chip}\r\n".encode()
+def aedat2_file(path, addresses, t, chip="Davis346B", lines=()):
+    named = [f"AEChip: eu.seebetter.ini.chips.davis.{chip}"] if chip else []
+    header = "#!AER-DAT2.0\r\n" + "".join(f"# {line}\r\n" for line in [*named, *lines])
+    header = header.encode()
     path.write_bytes(header + np.stack([addresses, t], axis=1).astype(">u4").tobytes())
 
 
@@ -288,12 +290,16 @@ class Ros:
     def time(self, t_us):
         return self.store.types["builtin_interfaces/msg/Time"](t_us // 10**6, t_us % 10**6 * 1000)
 
-    def message(self, kind, t_us, *fields):
-        header = self.store.types["std_msgs/msg/Header"](
-            *[0][: self.version == 1], self.time(t_us), "cam"
-        )
+    def serialised(self, kind, *fields):
         serialise = self.store.serialize_ros1 if self.version == 1 else self.store.serialize_cdr
-        return kind, bytes(serialise(self.store.types[kind](header, HEIGHT, WIDTH, *fields), kind))
+        return kind, bytes(serialise(self.store.types[kind](*fields), kind))
+
+    def header(self, t_us, seq=0):
+        numbered = [seq] if self.version == 1 else []
+        return self.store.types["std_msgs/msg/Header"](*numbered, self.time(t_us), "cam")
+
+    def message(self, kind, t_us, *fields, seq=0):
+        return self.serialised(kind, self.header(t_us, seq), HEIGHT, WIDTH, *fields)
 
     def array(self, events):
         event = self.store.types["dvs_msgs/msg/Event"]

@@ -61,6 +61,7 @@ def test_aedat2_frames_and_triggers_are_told_from_events(tmp_path):
     assert recording.triggers().tolist() == [(1000, 0, True), (4000, 0, False)]
     times_us, images = zip(*recording.frames(), strict=True)
     assert times_us == (2500, 5500)
+    assert recording.exposures_us().tolist() == [1000, 1000]
     np.testing.assert_array_equal(images, [image, image])
 
 
@@ -69,3 +70,28 @@ def test_dvs128_addresses(tmp_path):
     recording = open_recording(tmp_path / "dvs.aedat")
     assert_same(recording.read(), Events.checked([125, 127], [124, 127], [1, 3], [1, 0], 128, 128))
     assert recording.trigger_times_us().tolist() == [2]
+
+
+def test_aedat2_imu_samples_are_scaled_by_the_header(tmp_path, monkeypatch):
+    monkeypatch.setattr("e2vid.recordings.reader.CHUNK_EVENTS", 5)
+    counts = [0, -8192, 4096, 77, 16384, 0, -16384]
+    sample = [1 << 31 | n << 28 | count % 2**16 << 12 | 3 << 10 for n, count in enumerate(counts)]
+    lines = [
+        '<entry key="ImuAccelScale" value="ImuAccelScaleG4"/>',
+        '<entry key="ImuGyroScale" value="GyroFullScaleDegPerSec250"/>',
+    ]
+    t = np.repeat([1, 2, 3, 4], [4, 7, 1, 7])
+    aedat2_file(tmp_path / "a.aedat", [*sample[3:], *sample, 0, *sample], t, lines=lines)
+    imu = np.concatenate(list(open_recording(tmp_path / "a.aedat").imu()))
+    assert imu["t"].tolist() == [2, 4]
+    assert imu["acceleration"][1] == pytest.approx([0, -9.80665, 4.903325])
+    assert np.degrees(imu["angular_velocity"][1]) == pytest.approx([125, 0, -125])
+
+
+def test_aedat4_imu_and_exposure_are_what_dv_processing_reads(shared_data):
+    recording = open_recording(shared_data / "recordings" / "camera" / "davis346_street.aedat4")
+    assert recording.exposures_us().tolist() == [500] * 4
+    t_us, acceleration, angular_velocity = next(recording.imu())[0]
+    assert t_us == 1589163147369190
+    assert acceleration == pytest.approx([0.270639, -9.762169, 2.541134], rel=1e-3)
+    assert angular_velocity == pytest.approx([0.01358212, -0.00905475, -0.00026632], rel=1e-4)

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from e2vid.events import Events
-from e2vid.recordings import ecf, open_recording
+from e2vid.recordings import open_recording
+from e2vid.recordings.formats.prophesee import ecf
 
 from .encoders import HEIGHT, WIDTH, assert_same, ecf_chunk, encode, mvsec, random_events
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from e2vid.recordings import open_recording
-from e2vid.recordings.evt import Evt2Decoder, Evt3Decoder
+from e2vid.recordings.formats.prophesee.evt import Evt2Decoder, Evt3Decoder
 
 from .encoders import assert_same, encode, evt2_words, random_events, raw_header
 

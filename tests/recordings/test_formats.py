@@ -87,8 +87,8 @@ def test_any_events_read_back_in_chunks_of_any_size(
     path = encode(tmp_path_factory.mktemp("any"), name, events)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("e2vid.recordings.reader.CHUNK_EVENTS", words)
-        patch.setattr("e2vid.recordings.arrays._READ_EVENTS", words)
-        patch.setattr("e2vid.recordings.text.BLOCK_CHARACTERS", 500 + words)
+        patch.setattr("e2vid.recordings.formats.arrays.named._READ_EVENTS", words)
+        patch.setattr("e2vid.recordings.formats.text.files.BLOCK_CHARACTERS", 500 + words)
         assert_same(open_recording(path).read(), events)
 
 

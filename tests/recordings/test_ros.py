@@ -112,3 +112,28 @@ def test_a_bag_cut_in_its_index_keeps_every_event(tmp_path):
     data = path.read_bytes()
     path.write_bytes(data[: data.rindex(b"md5sum")])
     assert_same(open_recording(path).read(), events)
+
+
+@pytest.mark.parametrize(("ros", "name"), [(ROS1, "davis.bag"), (ROS2, "davis")])
+def test_the_imu_and_the_exposures_come_along(tmp_path, ros, name):
+    vector, rotation = (
+        ros.store.types[f"geometry_msgs/msg/{n}"] for n in ("Vector3", "Quaternion")
+    )
+    spread = np.ones(9)
+    fields = rotation(0, 0, 0, 1), spread, vector(1, 2, 3), spread, vector(4, 5, 9.8), spread
+    picture = ros.message(IMAGE, 0, "mono8", 0, WIDTH, np.zeros(HEIGHT * WIDTH, np.uint8))
+    topics = {
+        "/dvs/events": [ros.array(random_events(5))],
+        "/dvs/image_raw": [picture, picture],
+        "/dvs/exposure": [ros.serialised("std_msgs/msg/Int32", us) for us in (5000, 70_000)],
+        "/dvs/imu": [ros.serialised("sensor_msgs/msg/Imu", ros.header(EPOCH_US), *fields)],
+    }
+    ros.write(tmp_path / name, topics)
+    recording = open_recording(tmp_path / name)
+    assert recording.exposures_us().tolist() == [5000, 70_000]
+    ((sample,),) = recording.imu()
+    assert [sample[name].tolist() for name in sample.dtype.names] == [
+        EPOCH_US,
+        [4, 5, 9.8],
+        [1, 2, 3],
+    ]

@@ -13,10 +13,10 @@ from typing import Any, TextIO
 import numpy as np
 
 from e2vid.recordings import columns
-from e2vid.recordings.archives import Archive
+from e2vid.recordings.containers.archives import Archive
+from e2vid.recordings.formats.text.layout import find_layout
 from e2vid.recordings.reader import Batch, Reader
 from e2vid.recordings.recording import Frame, OptionNeeded
-from e2vid.recordings.text_layout import find_layout
 
 BLOCK_CHARACTERS = 1 << 19
 MAX_LINE_CHARACTERS = 1 << 16

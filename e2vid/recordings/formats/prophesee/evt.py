@@ -7,44 +7,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from e2vid.events import MAX_STEP_BACK_US, Events
+from e2vid.events import Events
 from e2vid.recordings.reader import Batch
 from e2vid.recordings.recording import pack_triggers
+from e2vid.recordings.wrapping import WrappingClock
 
 ADDR_Y, ADDR_X, VECT_BASE_X, VECT_12, VECT_8, TIME_LOW = 0x0, 0x2, 0x3, 0x4, 0x5, 0x6
 TIME_HIGH, EXT_TRIGGER = 0x8, 0xA
 
-_LONGEST_GAP_AT_WRAP_US = 300 * 10**6
 # A camera sends EVT 3's time even when no event happens, so only lost data leaves a gap.
 _LONGEST_EVT3_GAP_US = 10**6
-
-
-class WrappingClock:
-    """Undoes the overflow of a counter of microseconds. Other steps back are left to be seen."""
-
-    def __init__(self, bits: int, longest_gap_us: int = _LONGEST_GAP_AT_WRAP_US) -> None:
-        self._period = 1 << bits
-        self._longest_gap_us = min(self._period // 2, longest_gap_us)
-        self.gap_us = 0  # the longest silence across a wrap so far
-        self._last: int | None = None
-        self._offset = 0
-
-    def unwrap(self, counter: np.ndarray) -> np.ndarray:
-        t = counter.astype(np.int64)
-        if not len(t):
-            return t
-        steps = np.diff(t, prepend=t[0] if self._last is None else self._last)
-        self._last = int(t[-1])
-        t += self._offset
-        wrapped = steps < self._longest_gap_us - self._period
-        if wrapped.any():
-            self.gap_us = max(self.gap_us, self._period + int(steps[wrapped].max()))
-        if wrapped.any() or self._offset:
-            late = steps > self._period - MAX_STEP_BACK_US  # a stamp from just before the wrap
-            if wrapped.any() or late.any():
-                t += np.cumsum(wrapped.astype(np.int64) - late) * self._period
-                self._offset = int(t[-1]) - self._last
-        return t
 
 
 class _Register:

@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from e2vid.recordings.compression import MAX_BLOCK_BYTES, unpacked
+from e2vid.recordings.containers.compression import MAX_BLOCK_BYTES, unpacked
+from e2vid.recordings.containers.written_part import WrittenPart
 from e2vid.recordings.reader import Batch, Reader, joined
-from e2vid.recordings.recording import TRIGGER, Frame
-from e2vid.recordings.written_part import WrittenPart
+from e2vid.recordings.recording import TRIGGER, Frame, pack_imu
 
 _MAGIC = b"#!AER-DAT4.0\r\n"
 _COMPRESSIONS = ("none", "lz4", "lz4", "zstd", "zstd")
@@ -121,22 +121,33 @@ class Aedat4Reader(Reader):
                 events["x"].copy(), events["y"].copy(), events["t"].copy(), events["p"].copy()
             )
 
-    def _frame_tables(self) -> Iterator[tuple[int, _Table]]:
+    def _frame_tables(self) -> Iterator[tuple[int, int, _Table]]:
+        """Each frame's time, exposure and table."""
         for table in self._packets("FRME"):
             start, end, exposure = (table.number(field, "q") for field in (3, 4, 11))
             if end:
-                yield (start + end) // 2, table
+                yield (start + end) // 2, exposure or end - start, table
             else:  # newer files stamp the exposure's start and give its length
-                yield table.number(0, "q") + exposure // 2, table
+                yield table.number(0, "q") + exposure // 2, exposure, table
 
     def _frame_times_us(self) -> list[int]:
-        return [t_us for t_us, _ in self._frame_tables()]
+        return [t_us for t_us, _, _ in self._frame_tables()]
+
+    def _exposures_us(self) -> list[int]:
+        return [exposure for _, exposure, _ in self._frame_tables()]
 
     def _frames(self) -> Iterator[Frame]:
-        for t_us, table in self._frame_tables():
+        for t_us, _, table in self._frame_tables():
             dtype, channels = _PIXELS[table.number(5, "b")]
             shape = table.number(7, "h"), table.number(6, "h"), channels
             yield Frame(t_us, table.array(10, "u1").view(dtype).reshape(shape).copy())
+
+    def _imu(self) -> Iterator[np.ndarray]:
+        for table in self._packets("IMUS"):
+            samples = list(table.tables(0))
+            t_us = np.array([sample.number(0, "q") for sample in samples])
+            axes = np.array([[s.number(field, "f") for field in range(2, 8)] for s in samples])
+            yield pack_imu(t_us, *np.hsplit(axes.reshape(-1, 6), 2))
 
     def _read_triggers(self) -> np.ndarray:
         signals = [

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from e2vid.recordings.written_part import WrittenPart
+from e2vid.recordings.containers.written_part import WrittenPart
 
 _MEMBER_MAGIC = b"PK\3\4"
 _HEADER = struct.Struct("<4s2xHH8xI4xHH")  # magic, flags, method, packed size, name's, extra's

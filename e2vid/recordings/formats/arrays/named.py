@@ -1,7 +1,7 @@
 """Events stored as named arrays, which is what NumPy files and HDF5 have in common."""
 
 from bisect import bisect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from e2vid.recordings import columns
 from e2vid.recordings.reader import CHUNK_EVENTS, Batch, Reader
-from e2vid.recordings.recording import TRIGGER, Frame
+from e2vid.recordings.recording import IMU, TRIGGER, Frame
 
 Arrays = Mapping[str, Any]  # each value has a shape and a dtype, and reads a slice of its rows
 
@@ -157,6 +157,19 @@ class ArrayReader(Reader):
             for images, _, _ in self._frame_arrays(arrays):
                 for index, t_us in enumerate(times_us):
                     yield Frame(t_us, images[index : index + 1][0])
+
+    def _exposures_us(self) -> Sequence[int] | np.ndarray:
+        unknown = super()._exposures_us()
+        with self._arrays() as arrays:
+            if "exposure_us" in arrays and arrays["exposure_us"].shape >= (len(unknown),):
+                return np.ravel(arrays["exposure_us"][: len(unknown)])
+        return unknown
+
+    def _imu(self) -> Iterator[np.ndarray]:
+        with self._arrays() as arrays:
+            if "imu" in arrays and arrays["imu"].dtype.names == IMU.names:
+                for start in range(0, arrays["imu"].shape[0], CHUNK_EVENTS):
+                    yield arrays["imu"][start : start + CHUNK_EVENTS].astype(IMU)
 
     def _read_triggers(self) -> np.ndarray:
         with self._arrays() as arrays:

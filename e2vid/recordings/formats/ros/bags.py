@@ -1,15 +1,19 @@
 """ROS 1 and ROS 2 bags, read with no ROS installed."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from copy import copy
 from pathlib import Path
 from typing import Any
 
-from e2vid.recordings import ros_messages, ros_records
-from e2vid.recordings.reader import Batch, InterleavedReader
-from e2vid.recordings.recording import Frame
-from e2vid.recordings.ros_messages import Message
+import numpy as np
+
+from e2vid.recordings.formats.ros import messages as ros_messages
+from e2vid.recordings.formats.ros import records as ros_records
+from e2vid.recordings.formats.ros.messages import Message
+from e2vid.recordings.reader import Batch, InterleavedReader, joined
+from e2vid.recordings.recording import IMU, Frame
 
 _IMAGE_NAMES = ("image_raw", "image", "frames", "frame")
 
@@ -39,13 +43,22 @@ class BagReader(InterleavedReader):
         if not events:
             raise ValueError(f"no topic holds events, among: {', '.join(topics) or 'none'}")
         self._topic = self._choose_camera(sorted(events))
-        beside = (posixpath.join(posixpath.dirname(self._topic), name) for name in _IMAGE_NAMES)
-        self._image_topic = next((t for t in beside if topics.get(t, "").endswith("/Image")), None)
+        self._image_topic = self._beside(topics, "Image", _IMAGE_NAMES)
+        self._exposure_topic = self._beside(topics, "Int32", ["exposure"])
+        imus = [topic for topic, kind in topics.items() if kind.endswith("/Imu")]
+        only_imu = imus[0] if len(imus) == 1 else None
+        self._imu_topic = self._beside(topics, "Imu", ["imu", "imu/data"]) or only_imu
         for message in self._messages(self._topic):
+            size = copy(message).size()
             in_packets = _holds_packets(topics[self._topic])
             self._encoding = ros_messages.packet_encoding(message) if in_packets else None
-            return (message.width, message.height) if message.width or message.height else None
+            return size if any(size) else None
         raise ValueError(f"{self._topic} holds no events")
+
+    def _beside(self, topics: dict[str, str], kind: str, names: Sequence[str]) -> str | None:
+        """The camera's own topic of this kind."""
+        paths = (posixpath.join(posixpath.dirname(self._topic), name) for name in names)
+        return next((path for path in paths if topics.get(path, "").endswith(f"/{kind}")), None)
 
     def _topics(self, part: Path) -> dict[str, str]:
         """Each topic's message type."""
@@ -89,3 +102,21 @@ class BagReader(InterleavedReader):
     def _frames(self) -> Iterator[Frame]:
         if self._image_topic:
             yield from map(ros_messages.image, self._messages(self._image_topic))
+
+    def _exposures_us(self) -> np.ndarray:
+        """The DAVIS driver follows each frame with its exposure, in a message with no stamp."""
+        unknown = super()._exposures_us()
+        if not self._exposure_topic:
+            return np.asarray(unknown)
+        stored = (data for part in self._parts for data in self._stored(part, self._exposure_topic))
+        start = 4 * self._cdr
+        exposures = [int.from_bytes(data[start : start + 4], "little") for data in stored]
+        # Where one of a pair is missing, only a steady exposure is still known.
+        if len(exposures) == len(unknown):
+            return np.array(exposures)
+        steady = exposures and max(exposures) <= 1.05 * min(exposures)
+        return np.full(len(unknown), np.median(exposures) if steady else 0)
+
+    def _imu(self) -> Iterator[np.ndarray]:
+        if self._imu_topic:
+            yield from joined(map(ros_messages.imu, self._messages(self._imu_topic)), IMU)

@@ -7,8 +7,9 @@ from e2vid.recordings.columns import NANOSECONDS
 from e2vid.recordings.reader import Options, Reader, RecordingError
 
 # Each reader's module is imported only for a file of its format.
-_NUMPY, _HDF5, _ROS = "npy.NumpyReader", "hdf5.Hdf5Reader", "ros.BagReader"
-_TEXT, _AEDAT2, _AEDAT4 = "text.TextReader", "aedat2.Aedat2Reader", "aedat4.Aedat4Reader"
+_NUMPY, _HDF5 = "arrays.npy.NumpyReader", "arrays.hdf5.Hdf5Reader"
+_AEDAT2, _AEDAT4 = "aedat.aedat2.Aedat2Reader", "aedat.aedat4.Aedat4Reader"
+_TEXT, _ROS = "text.files.TextReader", "ros.bags.BagReader"
 _EVENT_STREAM = "event_stream.EventStreamReader"
 _BY_MAGIC = {
     b"#!AER-DAT4": _AEDAT4,
@@ -20,8 +21,8 @@ _BY_MAGIC = {
 _BY_SUFFIX = {
     ".aedat4": _AEDAT4,
     ".aedat": _AEDAT2,
-    ".raw": "prophesee.RawReader",
-    ".dat": "prophesee.DatReader",
+    ".raw": "prophesee.files.RawReader",
+    ".dat": "prophesee.files.DatReader",
     ".es": _EVENT_STREAM,
     **dict.fromkeys((".bag", ".db3", ".mcap"), _ROS),
     **dict.fromkeys((".h5", ".hdf5"), _HDF5),
@@ -51,8 +52,8 @@ def open_recording(
     if time_unit is not None and time_unit not in NANOSECONDS:
         raise ValueError(f"unknown time unit {time_unit!r}; choose from {', '.join(NANOSECONDS)}")
     path = Path(path).expanduser()
-    module, name = _reader_name(path).split(".")
-    reader = getattr(import_module(f"e2vid.recordings.{module}"), name)
+    module, name = _reader_name(path).rsplit(".", 1)
+    reader = getattr(import_module(f"e2vid.recordings.formats.{module}"), name)
     return reader(path, Options(width, height, camera, time_unit, columns))
 
 

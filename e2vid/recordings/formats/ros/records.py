@@ -12,8 +12,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from e2vid.recordings.compression import MAX_BLOCK_BYTES, unpacked
-from e2vid.recordings.written_part import WrittenPart
+from e2vid.recordings.containers.compression import MAX_BLOCK_BYTES, unpacked
+from e2vid.recordings.containers.written_part import WrittenPart
 
 Stored = tuple[str, str, bytes]  # topic, message type, message
 Connections = dict[bytes, tuple[str, str]]  # topic and message type, by number

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from e2vid.recordings.evt import WrappingClock
 from e2vid.recordings.reader import Batch, InterleavedReader
-from e2vid.recordings.recording import Frame, pack_triggers
+from e2vid.recordings.recording import Frame, pack_imu, pack_triggers
+from e2vid.recordings.wrapping import WrappingClock
 
 _HEADER_LINE = re.compile(rb"#[^\0-\x08\x0e-\x1f]*\n")
 _SENSORS = {
@@ -24,6 +24,8 @@ _SENSORS = {
 _NOT_A_CHANGE, _NOT_A_PIXEL, _EXTERNAL = 1 << 31, 1 << 11, 1 << 10
 _FALLING_EDGE = 2
 _RESET_READ, _SIGNAL_READ = 0, 1
+_IMU_READING = _NOT_A_CHANGE | _NOT_A_PIXEL | _EXTERNAL
+_IMU_RANGE = re.compile(rb'value="(?:Imu)?(Accel|Gyro)(?:ScaleG|FullScaleDegPerSec)(\d+)"')
 
 
 class Aedat2Reader(InterleavedReader):
@@ -31,6 +33,7 @@ class Aedat2Reader(InterleavedReader):
 
     def _open(self) -> tuple[int, int] | None:
         chip = ""
+        self._imu_ranges: dict[bytes, int] = {}  # in g and in degrees a second
         with self.path.open("rb") as file:
             version = file.readline(16).strip()
             if not version.startswith(b"#!AER-DAT2"):
@@ -40,6 +43,8 @@ class Aedat2Reader(InterleavedReader):
                 self._start = file.tell()
                 if named := re.match(rb"# *AEChip: *(\S+)", line):
                     chip = named[1].decode(errors="replace").lower().rpartition(".")[2]
+                if setting := _IMU_RANGE.search(line):
+                    self._imu_ranges[setting[1]] = int(setting[2])
                 if line.startswith((b"#End Of ASCII Header", b"#!END-HEADER")):
                     break
         self._is_dvs128 = chip.startswith(("dvs128", "tmpdiff128"))
@@ -78,7 +83,29 @@ class Aedat2Reader(InterleavedReader):
             triggers = pack_triggers(t[is_edge], np.zeros(1, np.uint8), rising)
             yield Batch(right - x, bottom - y, t.take(changes), p, triggers)
 
+    def _imu(self) -> Iterator[np.ndarray]:
+        """A sample is 7 numbered readings in a row: 3 accelerations, the temperature, 3 rates."""
+        full_scale = {b"Accel": 8, b"Gyro": 1000} | self._imu_ranges
+        readings = np.empty((2, 0), np.int64)
+        for address, t in self._pairs():
+            found = address & _IMU_READING == _IMU_READING
+            readings = np.c_[readings[:, -6:], np.stack([address[found], t[found]])]
+            words, times = readings
+            rows = np.flatnonzero(words[:-6] >> 28 & 7 == 0)[:, None] + np.arange(7)
+            rows = rows[(words[rows] >> 28 & 7 == np.arange(7)).all(axis=1)]
+            if len(rows) and len(self._imu_ranges) < 2:
+                self._notice("states no range for its IMU; using jAER's default, 8 g and 1000°/s")
+            axes = (words[rows] >> 12).astype(np.int16) / 2**15
+            g, rates = axes[:, :3] * full_scale[b"Accel"], axes[:, 4:] * full_scale[b"Gyro"]
+            yield pack_imu(times[rows[:, 0]], g, rates)
+
     def _frames(self) -> Iterator[Frame]:
+        return (frame for frame, _ in self._exposed_frames())
+
+    def _exposures_us(self) -> list[int]:
+        return [exposure for _, exposure in self._exposed_frames()]
+
+    def _exposed_frames(self) -> Iterator[tuple[Frame, int]]:
         """A DAVIS reads each pixel before and after the exposure. The drop is its brightness."""
         if self._is_dvs128:
             return
@@ -101,5 +128,5 @@ class Aedat2Reader(InterleavedReader):
                 if levels.min() >= 0 and (times[_SIGNAL_READ] >= times[_RESET_READ]).all():
                     drop = (levels[_RESET_READ] - levels[_SIGNAL_READ]).clip(0)
                     start, end = times.min(axis=(1, 2))
-                    yield Frame((start + end) // 2, (drop >> 2).astype(np.uint8))
+                    yield Frame((start + end) // 2, (drop >> 2).astype(np.uint8)), end - start
                     levels[:] = -1

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2vid.recordings import evt
 from e2vid.recordings.columns import to_microseconds
+from e2vid.recordings.formats.prophesee import evt
 from e2vid.recordings.reader import Batch, joined
-from e2vid.recordings.recording import Frame
+from e2vid.recordings.recording import IMU, Frame
+from e2vid.recordings.wrapping import WrappingClock
 
-_NUMBERS = {kind: struct.Struct(f"<{kind}") for kind in "BIQ"}
+_NUMBERS = {kind: struct.Struct(f"<{kind}") for kind in "BIQd"}
 _STAMP = struct.Struct("<III")  # seconds, nanoseconds, and the length of the frame's name
 _SIZE = struct.Struct("<II")
 _ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("p", "u1")])
@@ -39,9 +40,14 @@ class Message:
         self.cdr = cdr
         seconds, nanoseconds, name_length = _STAMP.unpack_from(self._data)
         self.t_us = seconds * 10**6 + (nanoseconds + 500) // 1000
-        start = _STAMP.size + name_length + (-name_length % 4 if cdr else 0)
-        self.height, self.width = _SIZE.unpack_from(self._data, start)
-        self._at = start + _SIZE.size
+        self._at = _STAMP.size + name_length
+
+    def size(self) -> tuple[int, int]:
+        """The width and height, which follow the header in events and pictures."""
+        self._at += -self._at % 4 if self.cdr else 0
+        height, width = _SIZE.unpack_from(self._data, self._at)
+        self._at += _SIZE.size
+        return width, height
 
     def number(self, kind: str) -> int:
         layout = _NUMBERS[kind]
@@ -66,6 +72,7 @@ def event_arrays(messages: Iterable[Message], cdr: bool) -> Iterator[Batch]:
     dtype = _CDR_EVENT if cdr else _ROS1_EVENT
 
     def records(message: Message) -> bytes | memoryview:
+        message.size()
         count = message.number("I")
         if cdr and count:
             block = message.block(16 * count - 3)
@@ -84,6 +91,7 @@ class _Packet(NamedTuple):
 
 
 def _packet(message: Message) -> _Packet:
+    message.size()
     _, time_base, encoding = message.number("Q"), message.number("Q"), message.block()
     if message.number("B"):
         raise ValueError("big-endian event packets are not read")
@@ -110,7 +118,7 @@ def event_packets(
 
 def _libcaer(packet: _Packet) -> Batch:
     address, stamp = np.frombuffer(packet.payload, "<u4").reshape(-1, 2).T.copy()
-    t = evt.WrappingClock(31).unwrap(stamp) + (packet.time_base + 500) // 1000
+    t = WrappingClock(31).unwrap(stamp) + (packet.time_base + 500) // 1000
     return Batch(address >> 17, address >> 2 & 0x7FFF, t, address >> 1 & 1)
 
 
@@ -133,6 +141,7 @@ _SELF_CONTAINED = {"libcaer": _libcaer, "libcaer_cmp": _libcaer_cmp, "mono": _mo
 
 def image(message: Message) -> Frame:
     """sensor_msgs/Image, as grey or BGR."""
+    width, height = message.size()
     encoding, big_endian, step = (
         _text(message.block()).lower(),
         message.number("B"),
@@ -142,7 +151,14 @@ def image(message: Message) -> Frame:
     if channels is None:
         raise ValueError(f"frames are encoded as {encoding}; grey, Bayer and RGB are read")
     dtype = np.dtype(("<u2", ">u2")[bool(big_endian)] if "16" in encoding else "u1")
-    rows = np.frombuffer(message.block(), dtype).reshape(message.height, step // dtype.itemsize)
-    pixels = rows[:, : message.width * channels].reshape(message.height, message.width, channels)
+    rows = np.frombuffer(message.block(), dtype).reshape(height, step // dtype.itemsize)
+    pixels = rows[:, : width * channels].reshape(height, width, channels)
     pixels = pixels[..., 2::-1] if encoding.startswith("rgb") else pixels
     return Frame(message.t_us, pixels.astype(dtype.newbyteorder("=")))
+
+
+def imu(message: Message) -> bytes:
+    """sensor_msgs/Imu, as a record of dtype `IMU`."""
+    # An orientation of 4 numbers, the rates, the accelerations; each with a 3x3 covariance.
+    numbers = [message.number("d") for _ in range(4 + 9 + 3 + 9 + 3)]
+    return np.array((message.t_us, numbers[25:], numbers[13:16]), IMU).tobytes()

@@ -10,8 +10,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy_format
 
-from e2vid.recordings.archives import Archive
-from e2vid.recordings.arrays import ArrayReader, Arrays, stated_size
+from e2vid.recordings.containers.archives import Archive
+from e2vid.recordings.formats.arrays.named import ArrayReader, Arrays, stated_size
 
 MAX_READ_BYTES = 1 << 30
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from e2vid.events import Clock, Events
 from e2vid.recordings import columns
-from e2vid.recordings.arrays import ArrayReader, Arrays, event_keys, stated_size
-from e2vid.recordings.cut_hdf5 import FirstRows, Padded, whole_rows
+from e2vid.recordings.formats.arrays.cut_hdf5 import FirstRows, Padded, whole_rows
+from e2vid.recordings.formats.arrays.named import ArrayReader, Arrays, event_keys, stated_size
 from e2vid.recordings.recording import Frame, pack_triggers
 
 _ECF_FILTER = 36559
@@ -51,7 +51,7 @@ def _with_filters(dataset: h5py.Dataset) -> Any:
     for index in range(layout.get_nfilters()):
         number, _, _, name = layout.get_filter(index)
         if number == _ECF_FILTER:
-            from e2vid.recordings.ecf import EcfDataset
+            from e2vid.recordings.formats.prophesee.ecf import EcfDataset
 
             return EcfDataset(dataset)
         if not h5py.h5z.filter_avail(number):

@@ -6,8 +6,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from e2vid.recordings.evt import TIME_HIGH, Evt2Decoder, Evt3Decoder, WrappingClock
+from e2vid.recordings.formats.prophesee.evt import TIME_HIGH, Evt2Decoder, Evt3Decoder
 from e2vid.recordings.reader import Batch, InterleavedReader, Reader
+from e2vid.recordings.wrapping import WrappingClock
 
 _HEADER_LINE = re.compile(rb"%[ \t]*([^\0-\x20]*)[ \t]*([^\0-\x08\x0a-\x1f]*)\r?\n")
 _ENCODINGS = {

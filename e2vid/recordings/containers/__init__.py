@@ -1,0 +1,1 @@
+"""Getting at the bytes of a file that is compressed, zipped or cut off."""

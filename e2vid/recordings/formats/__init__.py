@@ -1,0 +1,1 @@
+"""One `Reader` for each file format. `opening` chooses among them."""

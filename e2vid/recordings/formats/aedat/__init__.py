@@ -1,0 +1,1 @@
+"""The files of iniVation's cameras, from jAER, cAER and DV."""

@@ -1,0 +1,1 @@
+"""The files and encodings of Prophesee's cameras."""

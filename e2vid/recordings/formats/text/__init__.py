@@ -1,0 +1,1 @@
+"""Events stored as text."""

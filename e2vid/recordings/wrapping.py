@@ -1,0 +1,35 @@
+"""Cameras' clocks, which count in few bits and start again."""
+
+import numpy as np
+
+from e2vid.events import MAX_STEP_BACK_US
+
+_LONGEST_GAP_AT_WRAP_US = 300 * 10**6
+
+
+class WrappingClock:
+    """Undoes the overflow of a counter of microseconds. Other steps back are left to be seen."""
+
+    def __init__(self, bits: int, longest_gap_us: int = _LONGEST_GAP_AT_WRAP_US) -> None:
+        self._period = 1 << bits
+        self._longest_gap_us = min(self._period // 2, longest_gap_us)
+        self.gap_us = 0  # the longest silence across a wrap so far
+        self._last: int | None = None
+        self._offset = 0
+
+    def unwrap(self, counter: np.ndarray) -> np.ndarray:
+        t = counter.astype(np.int64)
+        if not len(t):
+            return t
+        steps = np.diff(t, prepend=t[0] if self._last is None else self._last)
+        self._last = int(t[-1])
+        t += self._offset
+        wrapped = steps < self._longest_gap_us - self._period
+        if wrapped.any():
+            self.gap_us = max(self.gap_us, self._period + int(steps[wrapped].max()))
+        if wrapped.any() or self._offset:
+            late = steps > self._period - MAX_STEP_BACK_US  # a stamp from just before the wrap
+            if wrapped.any() or late.any():
+                t += np.cumsum(wrapped.astype(np.int64) - late) * self._period
+                self._offset = int(t[-1]) - self._last
+        return t
