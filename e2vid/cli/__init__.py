@@ -8,6 +8,7 @@ from importlib import import_module
 
 COMMANDS = {
     "demo": "write a video of sample events beside their reconstruction",
+    "view": "watch a recording, a stream or a camera in a browser",
     "reconstruct": "turn a recording into a video or a folder of frames",
     "rpg": "reconstruct with the flags and output layout of rpg_e2vid",
     "info": "summarise a recording",
@@ -37,8 +38,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog="`e2vid COMMAND --help` lists a command's options.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
     arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments[:1] == ["--version"]:
+        from importlib.metadata import version  # here, since it would slow every command's start
+
+        print("e2vid", version("sparse-e2vid"))
+        return 0
     command = parser.parse_args(arguments[:1]).command
     try:
         import_module(f"e2vid.cli.{command}").main(arguments[1:])

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from e2vid.events import Events
 from e2vid.reconstruction.packets import packet_columns
 from e2vid.reconstruction.reconstructor import Reconstructor
 from e2vid.reconstruction.schedule import DEFAULT_FPS, Rate
+from e2vid.reconstruction.tone import ToneMap
 
 
 class LiveFrame(NamedTuple):
@@ -26,15 +27,21 @@ def live(
     camera: Reconstructor,
     fps: float = DEFAULT_FPS,
     max_lag_s: float | None = None,
+    tone: str = "auto",
 ) -> Generator[LiveFrame, None, None]:
     """Push each packet, and yield a picture about `fps` times a second of event time.
 
     By default every event is used, however far behind that falls. With `max_lag_s`, `packets` is
     read on another thread, and a packet that has waited longer than that is dropped and counted.
+    With `tone="none"` the pictures keep the network's own values.
     """
-    period_us = 1e6 / Rate(fps).fps
-    _load_kernels(camera)
-    backlog = None if max_lag_s is None else _Backlog(packets, max_lag_s)
+    period_us, tone_map = 1e6 / Rate(fps).fps, ToneMap(tone)
+    prepare(camera)
+    backlog = None if max_lag_s is None else Backlog(packets, max_lag_s)
+
+    def frame(t_us: int, shed_events: int) -> LiveFrame:
+        return LiveFrame(t_us, tone_map(camera.intensity(), t_us), shed_events)
+
     due_us, reported = -math.inf, None
     try:
         for packet in backlog or packets:
@@ -42,30 +49,33 @@ def live(
             if camera.now_us is not None and camera.now_us >= due_us:
                 due_us = (camera.now_us // period_us + 1) * period_us
                 reported = camera.now_us, backlog.shed_events if backlog else 0
-                yield LiveFrame(camera.now_us, camera.image(), reported[1])
-        final = camera.now_us, backlog.shed_events if backlog else 0
-        if camera.now_us is not None and final != reported:
-            yield LiveFrame(camera.now_us, camera.image(), final[1])
+                yield frame(*reported)
+        shed_events = backlog.shed_events if backlog else 0
+        if camera.now_us is not None and (camera.now_us, shed_events) != reported:
+            yield frame(camera.now_us, shed_events)
     finally:
         if backlog:
             backlog.abandoned = True
 
 
-def _load_kernels(camera: Reconstructor) -> None:
-    """A network's first use takes half a second, or longer to compile, which would be lag."""
-    scratch = Reconstructor(16, 16, camera.network, device=camera.device)
-    scratch.push([0, 1], [0, 1], [0, 1], [0, 1])
-    scratch.image()
-    scratch.finish_window()
+def prepare(camera: Reconstructor) -> Reconstructor:
+    """Run a new camera once: a network's first use loads or compiles it, which would be lag."""
+    if camera.now_us is None:
+        camera.push([0, 0], [0, 0], [0, 1], [0, 1])
+        camera.intensity()
+        camera.finish_window()
+        camera.reset()
+    return camera
 
 
-class _Backlog:
-    """Packets that have arrived and are still fresh enough to use."""
+class Backlog:
+    """Reads packets on another thread, and holds those that are still fresh enough to use."""
 
     def __init__(self, packets: Iterable[Any], max_lag_s: float) -> None:
         if not max_lag_s > 0:
             raise ValueError(f"the bound on lag must be above 0 seconds, not {max_lag_s}")
         self.shed_events = 0
+        self.arrived = time.monotonic()  # when the packet last handed out came in
         self.abandoned = False
         self._max_lag_s = max_lag_s
         self._waiting: deque[tuple[float, Events]] = deque()
@@ -74,17 +84,29 @@ class _Backlog:
         self._failure: Exception | None = None
         threading.Thread(target=self._receive, args=[packets], daemon=True).start()
 
-    def __iter__(self) -> Generator[Events, None, None]:
+    def __iter__(self) -> Iterator[Events]:
+        while not self.is_finished():
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._ended)
+            yield from self.waiting()
+
+    def waiting(self) -> Iterator[Events]:
+        """The packets that have arrived by now, less those that go stale before their turn."""
+        now = time.monotonic()
         while True:
             with self._changed:
                 self._shed_stale()
-                self._changed.wait_for(lambda: self._waiting or self._ended)
-                if not self._waiting:
-                    break
-                _, events = self._waiting.popleft()
+                if not self._waiting or self._waiting[0][0] > now:
+                    return
+                self.arrived, events = self._waiting.popleft()
             yield events
-        if self._failure:
+
+    def is_finished(self) -> bool:
+        """Whether no packet is left to come. If that is because the source failed, this raises."""
+        finished = self._ended and not self._waiting
+        if finished and self._failure:
             raise self._failure
+        return finished
 
     def _receive(self, packets: Iterable[Any]) -> None:
         try:

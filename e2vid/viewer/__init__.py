@@ -1,0 +1,1 @@
+"""`e2vid view`: a player puts pictures on a screen, which a server mirrors to a page."""
