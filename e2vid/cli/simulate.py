@@ -1,21 +1,26 @@
-"""`e2vid simulate`: make a recording, with its true frames, from photos or a video."""
+"""`e2vid simulate`: make a recording, with its true frames, from photos, frames or a video."""
 
 import argparse
+import logging
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from e2vid.cli import command_parser
+from e2vid.reconstruction.lists import read_times_us
 from e2vid.recordings import Recording
 from e2vid.recordings.writers import WRITERS, write_recording
 from e2vid.simulation.noise import NoiseSettings
-from e2vid.simulation.photos import SUFFIXES, Album, find_photos
+from e2vid.simulation.photos import SUFFIXES, Album, are_frames, find_photos, in_numbered_order
 from e2vid.simulation.scenes import SceneSettings
 from e2vid.simulation.sensor import SensorSettings
 from e2vid.simulation.sources import FilmedPhotos, WatchedVideo
 from e2vid.simulation.takes import TakeSettings
 
 PHOTO_SIZE = (346, 260)
+DEFAULT_FPS = 30.0
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -37,14 +42,39 @@ def _recording(args: argparse.Namespace) -> Recording:
         synthetic_share=args.noise_hz > 0, rate_hz=(args.noise_hz,) * 2, hot_pixel_share=(0, 0)
     )
     size = (args.width, args.height) if args.width is not None else None
+    seconds = args.seconds or math.inf
+    video = partial(WatchedVideo, args.input, sensor, noise, size, seconds, args.seed)
     if not args.input.is_dir() and args.input.suffix.lower() not in SUFFIXES:
-        return WatchedVideo(args.input, sensor, noise, size, args.seconds or math.inf, args.seed)
+        return video(fps=args.fps)
 
     photos = find_photos(args.input, "input") if args.input.is_dir() else [args.input]
+    if not args.photos and are_frames(photos):
+        timing = {"fps": args.fps} if args.fps else _timing(args.input, photos)
+        return video(in_numbered_order(photos), **timing)
     width, height = size or PHOTO_SIZE
     scene = SceneSettings(still_camera_share=0, objects=(args.objects,) * 2, zoom=(args.zoom,) * 2)
     take = TakeSettings(height, width, (args.speed,) * 2, scene=scene, sensor=sensor, noise=noise)
-    return FilmedPhotos(args.input, Album(photos), take, args.seconds or 2.0, args.fps, args.seed)
+    fps = args.fps or DEFAULT_FPS
+    return FilmedPhotos(args.input, Album(photos), take, args.seconds or 2.0, fps, args.seed)
+
+
+def _timing(root: Path, frames: list[Path]) -> dict[str, Any]:
+    """vid2e keeps these files beside its folder `imgs`, and `e2vid reconstruct` inside its own."""
+    folder = frames[0].parent
+    for place in folder, folder.parent if folder.name == "imgs" else root:
+        if (listing := place / "timestamps.txt").is_file():
+            if len(times_us := read_times_us(listing)) != len(frames):
+                raise ValueError(f"{listing}: {len(times_us)} times for {len(frames)} frames")
+            return {"times_us": times_us.tolist()}
+        if (rate := place / "fps.txt").is_file():
+            try:
+                return {"fps": _frame_rate(rate.read_text())}
+            except (ValueError, argparse.ArgumentTypeError) as error:
+                raise ValueError(f"{rate}: holds no frame rate") from error
+    logging.getLogger("e2vid").warning(
+        "%s: taken as frames at %g a second; --fps or --photos says otherwise", root, DEFAULT_FPS
+    )
+    return {"fps": DEFAULT_FPS}
 
 
 def _between(low: float, high: float, kind: type = float) -> Callable[[str], float]:
@@ -56,6 +86,9 @@ def _between(low: float, high: float, kind: type = float) -> Callable[[str], flo
     return number
 
 
+_frame_rate = _between(0.01, 1e6)
+
+
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = command_parser("simulate")
 
@@ -64,12 +97,18 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         group.add_argument(flag, type=kind, default=default, help=f"{meaning} (default: {default})")
 
     add = parser.add_argument
-    add("input", type=Path, help="a photo, a folder of photos to choose from, or a video")
+    add("input", type=Path, help="a photo, a folder of photos or of numbered frames, or a video")
     add("-o", "--output", type=Path, required=True, help=f"ends in one of {', '.join(WRITERS)}")
     add("--overwrite", action="store_true", help="replace an existing output")
     add("--width", type=int, help=f"default: the video's, or {PHOTO_SIZE[0]} for photos")
     add("--height", type=int, help=f"default: the video's, or {PHOTO_SIZE[1]} for photos")
     add("--seconds", type=_between(1e-3, 86_400), help="default: the whole video, or 2 for photos")
+    add(
+        "--fps",
+        type=_frame_rate,
+        help="the rate at which a video or frames were taken (default: their own), or of the true"
+        f" frames saved from photos (default: {DEFAULT_FPS:g})",
+    )
 
     group = parser.add_argument_group("the sensor")
     group.add_argument("--simulator", choices=("builtin", "esim_py"), default="builtin")
@@ -84,7 +123,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     number("--speed", 100.0, 0.01, 100_000, "typical motion in pixels a second")
     number("--objects", 2, 0, 100, "pieces of photos that move in front")
     number("--zoom", 1.0, 0.05, 8, "sensor pixels for each pixel of a photo")
-    number("--fps", 30.0, 0.01, 10_000, "true frames saved for each second")
+    group.add_argument("--photos", action="store_true", help="numbered files are not frames")
 
     args = parser.parse_args(arguments)
     if (args.width is None) != (args.height is None):

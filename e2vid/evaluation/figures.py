@@ -32,7 +32,7 @@ def lighting(models: Mapping[str, Model], frames: int = 40) -> Figure:
         *_, truth = (recording := SuiteClip(light, clip)).frames()
         pictures = {"truth": truth.image}
         for name, model in models.items():
-            ((_, pictures[name]),) = Video(recording, model, times_us=[truth.t_us])
+            ((_, pictures[name]),) = Video(recording, model, times_us=[truth.t_us], tone="none")
         for axes, (name, picture) in zip(column, pictures.items(), strict=True):
             axes.imshow(picture, "gray", vmin=0, vmax=255)
             axes.set_title(f"{light}: {name}", parse_math=False)

@@ -17,6 +17,7 @@ from e2vid.models.peers import NAMED, Peer
 from e2vid.models.peers.baselines import Grey
 from e2vid.reconstruction.reconstructor import Reconstructor
 from e2vid.recordings.pictures import decode_picture
+from e2vid.simulation.photos import in_numbered_order
 from e2vid.sparse.window import Window
 
 Model = str | Path | Network
@@ -152,7 +153,7 @@ class FrameFolder(Run):
             for file in listing.parent.iterdir()
             if file.suffix.lower() in _PICTURE_SUFFIXES and not file.name.startswith(".")
         ]
-        self._files = sorted(files, key=_numbers_by_value)
+        self._files = in_numbered_order(files)
         if len(files) != len(self._times_us) or not files:
             raise ValueError(f"{listing}: {len(self._times_us)} times for {len(files)} pictures")
 
@@ -200,7 +201,3 @@ def _read_times_us(listing: Path) -> np.ndarray:
     if not (np.abs(seconds) < 1e12).all() or (np.diff(seconds) < 0).any():
         raise ValueError(f"{listing}: must hold ascending times in seconds")
     return np.rint(seconds * 1e6).astype(np.int64)
-
-
-def _numbers_by_value(file: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.name)

@@ -1,7 +1,7 @@
 """The built-in test set: simulated clips that are fixed by seed and need no download.
 
 Its sensors are set like real cameras, apart from any training config, and its photos are
-scikit-image's, which no shipped model is trained on.
+scikit-image's, but none that training uses by default or that a shipped model has seen.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,8 @@
 """The still pictures that scenes are made of."""
 
+import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.resources import files
@@ -13,15 +14,19 @@ import numpy as np
 from e2vid.recordings.pictures import decode_picture
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
-# These install with scikit-image. No shipped model is trained on them.
-SAMPLE_NAMES = (
-    "astronaut.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "brick.png",
-    "motorcycle_left.png", "rocket.jpg", "gravel.png", "grass.png",
+# For training with no photos of one's own. The suite scores on none of these.
+TRAINING_SAMPLES = (
+    "grass.png", "moon.png", "page.png", "ihc.png", "hubble_deep_field.jpg", "retina.jpg",
+    "clock_motion.png", "cell.png", "horse.png", "logo.png",
 )  # fmt: skip
+VALIDATION_SAMPLES = ("grace_hopper.jpg", "text.png", "gravel.png")
 MAX_SIDE = 2048
 
 
 def sample_photo(name: str) -> Path:
+    """One that installs with scikit-image, or matplotlib's portrait."""
+    if name == "grace_hopper.jpg":
+        return Path(str(files("matplotlib") / "mpl-data" / "sample_data" / name))
     return Path(str(files("skimage") / "data" / name))
 
 
@@ -33,6 +38,19 @@ def find_photos(folder: Path, option: str) -> list[Path]:
     if not paths:
         raise ValueError(f"{option}: {folder} holds no photos ({', '.join(sorted(SUFFIXES))})")
     return sorted(paths)
+
+
+def in_numbered_order(paths: Iterable[Path]) -> list[Path]:
+    """So that 2.png comes before 10.png."""
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(24), str(path)))
+
+
+def are_frames(paths: Sequence[Path]) -> bool:
+    """Whether they differ in name only by a number, and a sample of them is of one size."""
+    patterns = {path.with_name(re.sub(r"\d+", "0", path.name)) for path in paths}
+    if len(paths) < 2 or len(patterns) > 1:
+        return False
+    return len({read_photo(path).shape for path in paths[:: 1 + len(paths) // 8]}) == 1
 
 
 def split_photos(paths: Sequence[Path], option: str) -> tuple[list[Path], list[Path]]:
@@ -90,7 +108,7 @@ def albums(day: Path | None, night: Path | None, day_option: str) -> tuple[Album
     def split(folder: Path, option: str) -> tuple[list[Path], list[Path]]:
         return split_photos(find_photos(folder, option), option)
 
-    samples = [sample_photo(name) for name in SAMPLE_NAMES]
-    days = split(day, day_option) if day else split_photos(samples, "samples")
+    samples = [list(map(sample_photo, names)) for names in (TRAINING_SAMPLES, VALIDATION_SAMPLES)]
+    days = split(day, day_option) if day else samples
     nights = split(night, "data.night_photos") if night else ([], [])
     return Album(days[0], nights[0]), Album(days[1], nights[1])

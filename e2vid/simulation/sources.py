@@ -1,8 +1,9 @@
 """Simulated recordings: of photos set in motion, and of an ordinary video."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 import av
@@ -11,6 +12,7 @@ import numpy as np
 
 from e2vid.events import Events, check_sensor_size
 from e2vid.recordings import Frame, Recording
+from e2vid.recordings.pictures import decode_picture
 from e2vid.simulation.noise import NoiseSettings, random_noises, with_noise
 from e2vid.simulation.photos import Album, sample_photo
 from e2vid.simulation.scenes import SceneSettings, in_bytes
@@ -54,7 +56,13 @@ class FilmedPhotos(Recording):
 
 @dataclass
 class WatchedVideo(Recording):
-    """What a sensor makes of a video file. Brightness changes evenly between its frames."""
+    """What a sensor makes of a video. Brightness changes evenly between its frames.
+
+    Attributes:
+        files: its frames, if it is a folder of them and not a video file.
+        fps: the rate at which it was taken, in place of its own times.
+        times_us: those of `files`.
+    """
 
     path: Path
     sensor: SensorSettings
@@ -62,6 +70,9 @@ class WatchedVideo(Recording):
     size: tuple[int, int] | None = None
     seconds: float = math.inf
     seed: int = 0
+    files: Sequence[Path] = ()
+    fps: float | None = None
+    times_us: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         if self.size:
@@ -85,20 +96,25 @@ class WatchedVideo(Recording):
             start_us = t_us
 
     def frames(self) -> Iterator[Frame]:
-        origin_s, last_us = None, -1
-        for picture in _decoded(self.path):
-            if picture.time is None:
-                raise ValueError(f"{self.path}: its frames have no times; put it in an mp4")
-            origin_s = picture.time if origin_s is None else origin_s
-            t_us = round(1e6 * (picture.time - origin_s))
+        origin_us, last_us = None, -1
+        for number, (stamp_us, image) in enumerate(self._pictures()):
+            if self.fps:
+                stamp_us = 1e6 * number / self.fps
+            if stamp_us is None:
+                raise ValueError(f"{self.path}: its frames have no times; pass --fps")
+            origin_us = stamp_us if origin_us is None else origin_us
+            t_us = round(stamp_us - origin_us)
             if t_us > 1e6 * self.seconds:
                 return
             if t_us > last_us:
-                # Phones store a turn to apply, not turned pictures.
-                image = np.rot90(picture.to_ndarray(format="gray"), round(picture.rotation / 90))
                 size = self.size or image.shape[::-1]
                 yield Frame(t_us, cv2.resize(image, size, interpolation=cv2.INTER_AREA))
                 last_us = t_us
+
+    def _pictures(self) -> Iterator[tuple[float | None, np.ndarray]]:
+        if self.files:
+            return zip(self.times_us or repeat(None), _read(self.files), strict=False)
+        return _decoded(self.path)
 
 
 def sample_recording(seconds: float = 4.0) -> Recording:
@@ -115,11 +131,25 @@ def sample_recording(seconds: float = 4.0) -> Recording:
     return FilmedPhotos(photo, Album([photo]), settings, seconds)
 
 
-def _decoded(path: Path) -> Iterator[av.VideoFrame]:
+def _read(files: Sequence[Path]) -> Iterator[np.ndarray]:
+    shape = None
+    for file in files:
+        image = decode_picture(file)
+        if image is None or shape not in (None, image.shape):
+            raise ValueError(f"{file}: is no picture of the size of the other frames")
+        shape = image.shape
+        yield image
+
+
+def _decoded(path: Path) -> Iterator[tuple[float | None, np.ndarray]]:
     try:
         # Given an open file, FFmpeg cannot take the name for an address.
         with path.open("rb") as file, av.open(file, "r") as container:
             for stream in container.streams.video[:1]:
-                yield from container.decode(stream)
+                for picture in container.decode(stream):
+                    # Phones store a turn to apply, not turned pictures.
+                    turns = round(picture.rotation / 90)
+                    image = np.rot90(picture.to_ndarray(format="gray"), turns)
+                    yield None if picture.time is None else 1e6 * picture.time, image
     except av.FFmpegError as error:
         raise ValueError(f"{path}: neither a photo nor a video that can be read") from error

@@ -1,4 +1,5 @@
 import av
+import cv2
 import numpy as np
 import pytest
 
@@ -46,6 +47,31 @@ def test_a_video_becomes_events_on_its_own_clock(tmp_path):
     assert clip["frame_t"].tolist() == list(range(0, 100_001, 20_000))
     assert (clip["x"].max(), clip["p"].min()) == (14, 1)
     assert_events_explain_the_frames(clip)
+    slow_motion = simulate(tmp_path / "in.mkv", tmp_path / "fast.npz", "--fps=500")
+    assert slow_motion["frame_t"].tolist() == list(range(0, 10_001, 2000))
+    assert slow_motion["t"].max() <= 10_000
+
+
+@pytest.mark.parametrize(
+    ("beside", "options", "step_us"),
+    [
+        ({}, ["--fps=1000"], 1000),
+        ({"fps.txt": "200\n"}, [], 5000),
+        ({"timestamps.txt": "\n".join(str(7 + n / 100) for n in range(12))}, [], 10_000),
+    ],
+)
+def test_numbered_frames_are_a_video_unless_they_are_photos(tmp_path, beside, options, step_us):
+    (folder := tmp_path / "imgs").mkdir()
+    frames = np.where(np.arange(32) < 2 * np.arange(12)[:, None, None], 220, np.full((24, 32), 30))
+    for number, frame in enumerate(frames):
+        cv2.imwrite(str(folder / f"{number}.png"), frame.astype(np.uint8))
+    for name, text in beside.items():
+        (tmp_path / name).write_text(text)
+    clip = simulate(tmp_path, tmp_path / "out.npz", "--refractory-us=0", *options)
+    assert clip["frame_t"].tolist() == [n * step_us for n in range(12)]
+    np.testing.assert_array_equal(clip["frames"], frames)
+    assert_events_explain_the_frames(clip)
+    assert len(simulate(folder, tmp_path / "pan.npz", "--photos", *SMALL)["frames"]) == 7
 
 
 def test_the_seed_fixes_the_recording(tmp_path):

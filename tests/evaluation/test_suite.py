@@ -6,6 +6,7 @@ import torch
 
 from e2vid.evaluation import metrics
 from e2vid.evaluation.suite import CLIPS, SuiteClip
+from e2vid.simulation.photos import albums, read_photo
 
 clip = cache(SuiteClip)
 
@@ -28,6 +29,13 @@ def test_each_clip_is_the_one_that_the_published_scores_are_of(name):
         np.mean([frame.image.mean() for frame in clip(name).frames()]),
     )
     assert measured == pytest.approx(EVENTS_AND_BRIGHTNESS[name], rel=2e-4)
+
+
+def test_training_and_validation_by_default_meet_none_of_its_photos():
+    used = [photo for album in albums(None, None, "") for photo in album.day]
+    assert len({read_photo(photo).tobytes() for photo in used}) == len(used) > 10
+    scored = {name.split("_")[0] for clip in CLIPS.values() for name in clip.photos}
+    assert not scored & {photo.name.split("_")[0] for photo in used}  # nor a pair's other view
 
 
 def test_a_clip_has_the_same_events_each_time():
