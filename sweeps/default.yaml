@@ -1,7 +1,8 @@
 # A Bayesian search over the default model, on short runs.
 method: bayes
 metric: {name: val/ssim, goal: maximize}
-command: ["${env}", "${interpreter}", -m, e2vid, fit, --config, e2vid/models/weights/default.yaml, --trainer.devices=1, "${args}"]
+program: e2vid
+command: ["${env}", "${interpreter}", -m, "${program}", fit, --config, e2vid/models/weights/default.yaml, --trainer.devices=1, "${args}"]
 run_cap: 30
 parameters:
   model.learning_rate: {distribution: log_uniform_values, min: 0.001, max: 0.01}

@@ -2,8 +2,9 @@
 # Train the teacher first: e2vid ied2s fit --config configs/stereo/cpu_teacher.yaml
 method: grid
 metric: {name: val/2pe, goal: minimize}
+program: e2vid
 command:
-  ["${env}", "${interpreter}", -m, e2vid, ied2s, fit, --config, configs/stereo/cpu_teacher.yaml,
+  ["${env}", "${interpreter}", -m, "${program}", ied2s, fit, --config, configs/stereo/cpu_teacher.yaml,
    --config, configs/stereo/cpu_student.yaml, "${args}"]
 parameters:
   data.batches_per_epoch: {value: 120}

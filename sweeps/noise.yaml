@@ -1,7 +1,8 @@
 # Which noise to train with. unseen_noise/ssim scores each arm on another camera's.
 method: grid
 metric: {name: val/ssim, goal: maximize}
-command: ["${env}", "${interpreter}", -m, e2vid, fit, --config, configs/ablation.yaml, "${args}"]
+program: e2vid
+command: ["${env}", "${interpreter}", -m, "${program}", fit, --config, configs/ablation.yaml, "${args}"]
 parameters:
   data.take.noise:
     values:

@@ -1,7 +1,8 @@
 # A loss on the last picture, against one on every picture. scheme_time.yaml times them.
 method: grid
 metric: {name: val/ssim, goal: maximize}
-command: ["${env}", "${interpreter}", -m, e2vid, fit, --config, configs/ablation.yaml, "${args}"]
+program: e2vid
+command: ["${env}", "${interpreter}", -m, "${program}", fit, --config, configs/ablation.yaml, "${args}"]
 parameters:
   model.loss_every: {value: 1}
   model.scheme: {values: [many-to-one, many-to-many]}

@@ -1,7 +1,8 @@
 # The time that many-to-one saves with the paper's loss, batch and sequence length.
 method: grid
 metric: {name: speed/sequences_per_s, goal: maximize}
-command: ["${env}", "${interpreter}", -m, e2vid, fit, --config, configs/ablation.yaml, "${args}"]
+program: e2vid
+command: ["${env}", "${interpreter}", -m, "${program}", fit, --config, configs/ablation.yaml, "${args}"]
 parameters:
   data.batch_size: {value: 2}
   data.batches_per_epoch: {value: 8}

@@ -7,11 +7,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from e2vid.cli import command_parser
+from e2vid.cli.long_runs import long_run
 from e2vid.recordings.atomic import replacing
 
 
 def main(arguments: Sequence[str]) -> None:
-    args, extra = _parse(list(arguments))
+    with long_run("sweep"):
+        _sweep(*_parse(list(arguments)))
+
+
+def _sweep(args: argparse.Namespace, extra: list[str]) -> None:
     from e2vid.training.sweeps.plan import Plan
     from e2vid.training.sweeps.runner import Sweep
 

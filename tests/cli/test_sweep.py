@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -63,11 +64,34 @@ def test_a_failure_is_reported_and_only_it_runs_again(capsys):
     assert started() == ["--x=1", "--x=13", "--x=2", "--x=13"]
 
 
-def test_an_edited_config_runs_again():
-    for text in "a: 1", "a: 1", "a: 2":
-        Path("base.yaml").write_text(text)
-        assert sweep({"x": {"value": 1}}, "--", "--config=base.yaml") == 0
+@pytest.mark.parametrize(
+    "edited", ["a=b.json", "sub/inner.yaml", "w.safetensors", "net.py", "job.py"]
+)
+def test_a_job_runs_again_when_a_file_that_it_reads_was_edited(edited, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("sub").mkdir()
+    Path("a=b.json").write_text('{"model": "sub/model.yaml"}')
+    Path("sub/model.yaml").write_text("loss: inner.yaml\nnetwork: {class_path: net.Net}")
+    Path("sub/inner.yaml").write_text("teacher: w.safetensors")
+    for name in "w.safetensors", "net.py":
+        Path(name).touch()
+    for addition in "", "", "\n#":
+        Path(edited).write_text(Path(edited).read_text() + addition)
+        assert sweep({"x": {"value": 1}}, "--", "--config=a=b.json") == 0
     assert len(started()) == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
+def test_a_terminated_sweep_ends_its_job_and_does_not_count_it():
+    Path("job.py").write_text(
+        "import os, signal, time\n"
+        "open('pid', 'w').write(str(os.getpid()))\n"
+        "time.sleep(0.2), os.kill(os.getppid(), signal.SIGTERM), time.sleep(60)"
+    )
+    assert sweep({"x": {"value": 1}}) == 130
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(Path("pid").read_text()), 0)
+    assert not list(Path().rglob("job.json"))
 
 
 def test_array_jobs_run_alone_and_are_gathered_afterwards():
@@ -80,6 +104,7 @@ def test_array_jobs_run_alone_and_are_gathered_afterwards():
 
 
 def test_a_bayesian_search_closes_in_on_the_optimum():
+    pytest.importorskip("optuna")
     assert sweep({"x": {"min": -2.0, "max": 3.0}}, method="bayes", run_cap=12) == 0
     tried = [float(line[4:]) for line in started()]
     assert sum(abs(x - 0.3) < 0.4 for x in tried[4:]) >= 4  # chance gives one or two
@@ -113,6 +138,7 @@ def test_jobs_get_the_arguments_of_a_real_agent_and_fit_takes_them(file, monkeyp
     agent = pytest.importorskip("wandb.sdk.launch.sweeps.utils")
     monkeypatch.chdir(REPOSITORY)
     plan = Plan.read(file)
+    assert plan.program  # `wandb sweep` refuses a file without it
     values = plan.values(plan.quantiles(plan.jobs - 1))
     told = {"args": {name: {"value": value} for name, value in values.items()}}
     command = plan.command(values)

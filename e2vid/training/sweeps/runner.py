@@ -1,22 +1,24 @@
 """Runs a sweep's jobs one after another, each as a process with a folder of its own."""
 
 import csv
-import hashlib
 import json
 import math
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from e2vid.recordings.atomic import replacing
 from e2vid.training.sweeps import RUN_FOLDER_VARIABLE, search
+from e2vid.training.sweeps.fingerprint import fingerprint
 from e2vid.training.sweeps.plan import Plan
 from e2vid.training.sweeps.results import Results, Run
+
+_GRACE_S = 20
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,11 @@ class Sweep:
         """Runs the job, unless it has finished before."""
         if (earlier := self.earlier(job)) and not earlier.error:
             return earlier
-        quantiles = self._quantiles(job).tolist()
+        quantiles = self._quantiles(job)
         values, folder = self.plan.values(quantiles), self._job_folder(job)
         folder.mkdir(parents=True, exist_ok=True)
         log, started = folder / "output.log", time.perf_counter()
-        with log.open("wb") as output:
-            status = subprocess.run(
-                [*self.plan.command(values), *self.extra],
-                env={**os.environ, RUN_FOLDER_VARIABLE: str(folder)},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-            ).returncode
+        status = _run([*self.plan.command(values), *self.extra], folder, log)
         metrics, error = _last_metrics(folder), None
         if status:
             error = f"ended with status {status}; see {log}"
@@ -66,25 +61,37 @@ class Sweep:
         file = self._job_folder(job) / "job.json"
         return json.loads(file.read_bytes()) if file.exists() else None
 
-    def _quantiles(self, job: int) -> np.ndarray:
+    def _quantiles(self, job: int) -> list[float]:
         records = map(self._record, range(job)) if self.plan.method == "bayes" else ()
         finished = [record for record in records if record and not record["run"]["error"]]
         if len(finished) < search.RANDOM_STARTS:
-            return self.plan.quantiles(job)
-        tried = np.array([record["quantiles"] for record in finished])
-        scores = np.array([record["run"]["metrics"][self.plan.metric] for record in finished])
-        merits = scores if self.plan.maximise else -scores
-        return search.most_promising(np.random.default_rng(job), tried, merits)
+            return self.plan.quantiles(job).tolist()
+        sign = 1 if self.plan.maximise else -1
+        merits = [sign * record["run"]["metrics"][self.plan.metric] for record in finished]
+        return search.most_promising(job, [record["quantiles"] for record in finished], merits)
 
     def _job_folder(self, job: int) -> Path:
-        """Named for what the job runs, so an edited config never meets a stale result."""
-        command = [*self.plan.command(self.plan.values(self.plan.quantiles(job))), *self.extra]
-        digest = hashlib.sha256(repr([self.plan.metric, command[1:]]).encode())
-        for word in command:
-            config = Path(word.rpartition("=")[2])
-            if config.suffix in (".yaml", ".yml") and config.is_file():
-                digest.update(config.read_bytes())
-        return self.folder / digest.hexdigest()[:12]
+        """Named for what the job runs and reads, so that an edit never meets a stale result."""
+        plan = self.plan
+        command = [*plan.command(plan.values(plan.quantiles(job))), *self.extra]
+        words = [word for word in command if word != sys.executable]
+        searched = plan.method == "bayes" and (job, plan.maximise, plan.parameters)
+        return self.folder / fingerprint(repr([plan.metric, words, searched]), words)
+
+
+def _run(command: list[str], folder: Path, log: Path) -> int:
+    environment = {**os.environ, RUN_FOLDER_VARIABLE: str(folder)}
+    with log.open("wb") as output:
+        job = subprocess.Popen(
+            command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+    try:
+        return job.wait()
+    finally:  # a sweep that is stopped stops its job, which needs time to stop its own workers
+        job.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            job.wait(_GRACE_S)
+        job.kill()
 
 
 def _last_metrics(folder: Path) -> dict[str, float]:

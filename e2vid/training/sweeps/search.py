@@ -1,16 +1,16 @@
 """A sweep's parameters, and which values to try next."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from scipy import linalg, spatial, stats
 
 RANDOM_STARTS = 4  # before a Bayesian search has anything to fit
-_CANDIDATES = 2000
-_LENGTH_SCALE, _NOISE = 0.4, 0.05
+_EDGE = 1e-3  # a normal distribution has no value at the quantiles 0 and 1
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Parameter:
     def _continuous(self, kind: str, quantile: float) -> float:
         if kind in ("normal", "log_normal"):
             centre, spread = float(self.spec.get("mu", 0)), float(self.spec.get("sigma", 1))
-            value = float(stats.norm.ppf(quantile, centre, spread))
+            value = NormalDist(centre, spread).inv_cdf(quantile)
         elif kind in ("uniform", "log_uniform", "log_uniform_values"):
             ends = [float(self.spec["min"]), float(self.spec["max"])]
             low, high = map(math.log, ends) if kind.endswith("_values") else ends
@@ -61,17 +61,24 @@ class Parameter:
         return math.exp(value) if kind.startswith("log_") else value
 
 
-def most_promising(rng: np.random.Generator, tried: np.ndarray, merits: np.ndarray) -> np.ndarray:
-    """The quantiles with the highest expected improvement, under a Gaussian process."""
-
-    def covariance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        distance = spatial.distance.cdist(a, b) * 3**0.5 / (_LENGTH_SCALE * a.shape[1] ** 0.5)
-        return (1 + distance) * np.exp(-distance)  # Matérn 3/2
-
-    merits = (merits - merits.mean()) / (merits.std() or 1)
-    candidates = rng.random((_CANDIDATES, tried.shape[1]))
-    cross = covariance(tried, candidates)
-    weights = linalg.solve(covariance(tried, tried) + _NOISE**2 * np.eye(len(tried)), cross)
-    deviation = np.sqrt((1 - (weights * cross).sum(0)).clip(1e-12))
-    z = (merits @ weights - merits.max()) / deviation
-    return candidates[np.argmax(deviation * (z * stats.norm.cdf(z) + stats.norm.pdf(z)))]
+def most_promising(
+    seed: int, tried: Sequence[Sequence[float]], merits: Sequence[float]
+) -> list[float]:
+    """The quantiles that Optuna's Gaussian process would try next."""
+    try:
+        import optuna
+    except ImportError as error:
+        raise ImportError("a Bayesian search needs: pip install optuna") from error
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    space: dict[str, Any] = {
+        str(axis): optuna.distributions.FloatDistribution(_EDGE, 1 - _EDGE)
+        for axis in range(len(tried[0]))
+    }
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        sampler = optuna.samplers.GPSampler(seed=seed, n_startup_trials=0)
+    study = optuna.create_study(sampler=sampler, direction="maximize")
+    for quantiles, merit in zip(tried, merits, strict=True):
+        point = dict(zip(space, np.clip(quantiles, _EDGE, 1 - _EDGE), strict=True))
+        study.add_trial(optuna.create_trial(params=point, distributions=space, value=merit))
+    chosen = study.ask(space).params
+    return [chosen[axis] for axis in space]
