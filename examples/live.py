@@ -1,8 +1,9 @@
 """Reconstruct a live stream, and say what was dropped to keep up.
 
-    python examples/live.py                      # the first camera that faery finds
+    python examples/live.py prophesee            # needs pip install ".[prophesee]"
+    python examples/live.py inivation            # needs pip install ".[inivation]"
     python examples/live.py --replay drive.raw   # a recording, at the pace it was made
-    python examples/live.py --max-lag 0.1 --raw | ffplay -f rawvideo -pixel_format gray \
+    python examples/live.py prophesee --max-lag 0.1 --raw | ffplay -f rawvideo -pixel_format gray \
         -video_size 1280x720 -
 """
 
@@ -14,6 +15,7 @@ from collections.abc import Iterator
 import e2vid
 from e2vid.events import Events
 from e2vid.recordings import Recording
+from e2vid.recordings.live import open_live
 
 PACKET_EVENTS = 4096
 
@@ -33,23 +35,18 @@ def replayed(recording: Recording) -> Iterator[Events]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("source", nargs="?", default="prophesee", help="as for e2vid view")
     parser.add_argument("--replay", metavar="FILE", help="a recording in place of a camera")
     parser.add_argument("--max-lag", type=float, metavar="S", help="drop packets older than this")
     parser.add_argument("--raw", action="store_true", help="write frames to standard output")
     parser.add_argument("--model", default="default")
+    parser.add_argument("--tone", default="auto", help="none keeps the network's own values")
     args = parser.parse_args()
 
-    if args.replay:
-        recording = e2vid.open_recording(args.replay)
-        packets, size = replayed(recording), (recording.width, recording.height)
-    else:
-        import faery
-
-        stream = faery.events_stream_from_camera()
-        packets, size = iter(stream), stream.dimensions()
-
-    camera = e2vid.Reconstructor(*size, args.model)
-    for t_us, image, shed_events in e2vid.live(packets, camera, fps=30, max_lag_s=args.max_lag):
+    source = e2vid.open_recording(args.replay) if args.replay else open_live(args.source)
+    packets = replayed(source) if args.replay else source.chunks()
+    camera = e2vid.Reconstructor(source.width, source.height, args.model)
+    for t_us, image, shed_events in e2vid.live(packets, camera, 30, args.max_lag, args.tone):
         print(f"{t_us / 1e6:.3f} s, {shed_events} events shed", file=sys.stderr)
         if args.raw:
             sys.stdout.buffer.write(image.tobytes())

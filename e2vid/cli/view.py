@@ -1,26 +1,35 @@
 """`e2vid view`."""
 
 import argparse
+import sys
 import threading
 import webbrowser
 from collections.abc import Sequence
+from dataclasses import asdict, fields
 from pathlib import Path
 
 from e2vid.cli import command_parser
 from e2vid.cli.recording_options import add_recording_options, open_from_options
+from e2vid.recordings.live import is_device, open_live
+from e2vid.recordings.reader import Options
+from e2vid.viewer.file_player import FilePlayer
+from e2vid.viewer.live_player import LivePlayer
+from e2vid.viewer.player import Player
+from e2vid.viewer.server import serving
 
 MODELS = ("default", "paper", "integrator")
 
 
 def main(arguments: Sequence[str]) -> None:
     args = _parse(arguments)
-    recording = open_from_options(args.source, args)
-
-    from e2vid.viewer.file_player import FilePlayer
-    from e2vid.viewer.server import serving
-
-    models = list(dict.fromkeys([*args.model, *MODELS]))
-    player = FilePlayer(recording, models, _source_arguments(args))
+    options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
+    shared = list(dict.fromkeys([*args.model, *MODELS])), _source_arguments(args.source, options)
+    if args.follow or is_device(args.source):
+        if sys.stderr.isatty():
+            print("waiting for events", file=sys.stderr)
+        player: Player = LivePlayer(open_live(args.source, options), *shared, args.max_lag)
+    else:
+        player = FilePlayer(open_from_options(args.source, args), *shared)
     with serving(player, args.port) as address:
         print(f"{address}  (Ctrl-C stops)", flush=True)
         if not args.no_browser:
@@ -60,11 +69,10 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     return args
 
 
-def _source_arguments(args: argparse.Namespace) -> list[str]:
-    add_recording_options(options := argparse.ArgumentParser())
-    path = str(Path(args.source).expanduser())
-    words = [f"./{path}" if path.startswith("-") else path]
-    for name, default in vars(options.parse_args([])).items():
-        if (value := getattr(args, name)) != default:
-            words.append(f"--{name.replace('_', '-')}={value}")
-    return words
+def _source_arguments(source: str, options: Options) -> list[str]:
+    path = "RECORDING" if is_device(source) else str(Path(source).expanduser())
+    given = {name.replace("_", "-"): value for name, value in asdict(options).items() if value}
+    return [
+        f"./{path}" if path.startswith("-") else path,
+        *(f"--{name}={value}" for name, value in given.items()),
+    ]

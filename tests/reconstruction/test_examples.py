@@ -46,7 +46,7 @@ def test_calibration_recovers_a_simulated_camera(tmp_path, monkeypatch, capsys):
 
 def test_the_live_example_replays_a_recording(stream, monkeypatch, capsysbinary):
     arguments = ["--replay", stream.path, "--model", "integrator", "--max-lag", 60, "--raw"]
-    run_example("live.py", arguments, monkeypatch)
+    run_example("live.py", [*arguments, "--tone", "none"], monkeypatch)
     frames, report = capsysbinary.readouterr()
     assert report.decode().splitlines()[-1] == f"{stream.t[-1] / 1e6:.3f} s, 0 events shed"
     last = np.frombuffer(frames, np.uint8).reshape(-1, 16, 24)[-1:]

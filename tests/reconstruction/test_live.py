@@ -22,7 +22,7 @@ def camera():
 
 @pytest.mark.parametrize("max_lag_s", [None, 60])
 def test_nothing_is_shed_by_default_or_within_the_bound(stream, packets, camera, max_lag_s):
-    times_us, images, shed = zip(*e2vid.live(packets, camera, 10, max_lag_s), strict=True)
+    times_us, images, shed = zip(*e2vid.live(packets, camera, 10, max_lag_s, "none"), strict=True)
     assert len(times_us) == 11 and times_us[-1] == stream.t[-1] and not any(shed)
     stream.assert_shown(images, times_us)
 
@@ -38,7 +38,7 @@ def test_packets_that_waited_too_long_are_dropped_and_counted(stream, packets, c
         awake.wait()
         yield from packets[20:]
 
-    frames = e2vid.live(source(), camera, max_lag_s=0.5)
+    frames = e2vid.live(source(), camera, max_lag_s=0.5, tone="none")
     next(frames)
     stalled.set()
     arrived.wait()
