@@ -2,11 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack, redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 
 from e2vid.cli import command_parser
+from e2vid.cli.long_runs import add_run_options, limit_threads, long_run
 from e2vid.evaluation import reports
 from e2vid.evaluation.protocols import FLOWS, METRICS, PROTOCOLS
 from e2vid.evaluation.rows import Row, check_comparable, read_rows
@@ -30,7 +31,13 @@ def main(arguments: Sequence[str]) -> None:
         raise ValueError(f"{paths['sheet']}: the contact sheet's name must end in .png")
     rows = read_rows(args.rows)
 
-    with ExitStack() as stack:
+    kept = next((path.with_name(f"{path.stem}.partial.json") for path in paths.values()), None)
+    if args.resume and (not kept or "sheet" in paths):
+        raise ValueError("--resume needs the stopped run's output file, and makes no --sheet")
+    if args.data and kept and kept.exists() and not (args.resume or args.overwrite):
+        raise FileExistsError(f"{kept} holds a stopped run; pass --resume or --overwrite")
+
+    with long_run("evaluate"), ExitStack() as stack:
         files = {
             name: stack.enter_context(replacing(path, args.overwrite))
             for name, path in paths.items()
@@ -39,7 +46,7 @@ def main(arguments: Sequence[str]) -> None:
             file.touch()  # a folder that cannot be written to should not cost a whole run
         asked_for = rows
         if args.data:
-            rows, asked_for = _measure(args, rows, files.get("sheet"))
+            rows, asked_for = _measure(args, rows, files.get("sheet"), kept)
         else:
             check_comparable(rows)
         texts = {
@@ -50,11 +57,13 @@ def main(arguments: Sequence[str]) -> None:
         }
         for name in texts.keys() & files.keys():
             files[name].write_text(texts[name], encoding="utf-8", newline="")
+    if args.data and kept:
+        kept.unlink(missing_ok=True)
     print(reports.as_terminal(rows), end="")
 
 
 def _measure(
-    args: argparse.Namespace, stored: list[Row], sheet_file: Path | None
+    args: argparse.Namespace, stored: list[Row], sheet_file: Path | None, kept: Path | None
 ) -> tuple[list[Row], list[Row]]:
     """The tables' rows, and those without the flat grey that tables get unasked."""
     from e2vid.evaluation.compare import evaluate
@@ -64,8 +73,12 @@ def _measure(
     named = [*models, *(row["model"] for row in stored)]
     has_grey = any(model.rpartition("=")[2] == "grey" for model in named)
     added = [] if has_grey or args.no_grey else ["grey"]
-    sheet = ContactSheet()
-    with redirect_stdout(sys.stderr):  # torch.hub announces its downloads
+    sheet, finished = (
+        ContactSheet(),
+        read_rows([kept]) if args.resume and kept and kept.exists() else [],
+    )
+    limit_threads(args.threads)
+    with _keeping(kept) as keep, redirect_stdout(sys.stderr):  # torch.hub announces its downloads
         rows = evaluate(
             args.data,
             [*models, *added],
@@ -82,10 +95,34 @@ def _measure(
             device=args.device,
             stored=stored,
             sheet=sheet if sheet_file else None,
+            finished=finished,
+            keep=keep,
+            progress=not args.quiet,
         )
     if sheet_file:
         sheet.save(sheet_file)
     return rows, [row for row in rows if row["model"] not in added]
+
+
+@contextmanager
+def _keeping(path: Path | None) -> Iterator[Callable[[list[Row]], None]]:
+    """Saves the finished sequences' rows as they come. With no file, a stop prints them."""
+    so_far: list[Row] = []
+
+    def keep(rows: list[Row]) -> None:
+        so_far[:] = rows
+        if path:
+            with replacing(path, overwrite=True) as file:
+                file.write_text(reports.as_json(rows), encoding="utf-8")
+
+    try:
+        yield keep
+    except BaseException as error:
+        if so_far and path:
+            error.add_note(f"the finished sequences are in {path}, and --resume goes on")
+        elif so_far and isinstance(error, KeyboardInterrupt):
+            print(f"Only these were finished:\n{reports.as_terminal(so_far)}", file=sys.stderr)
+        raise
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -98,8 +135,9 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         "--model",
         action="append",
         metavar="[GROUP=]MODEL",
-        help="default, paper, grey, integrator, pie-net, pie-net-lite, a checkpoint or a folder of "
-        "frames. Repeat it to compare; models of one GROUP are seeds, shown as mean ± deviation",
+        help="default, paper, grey, integrator, pie-net, pie-net-lite, a checkpoint, a folder of "
+        "frames or evreal:CHECKOUT:METHOD. Repeat it to compare; models of one GROUP are seeds, "
+        "shown as mean ± deviation",
     )
     add(
         "--rows",
@@ -136,7 +174,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     for name, contents in _OUTPUTS.items():
         add(f"--{name}", type=Path, metavar="FILE", help=f"write {contents}")
     add("--no-grey", action="store_true", help="leave flat grey out of the tables")
-    add("--overwrite", action="store_true", help="replace files that exist")
+    add("--resume", action="store_true", help="skip the sequences that a stopped run finished")
+    add_run_options(parser)
 
     args = parser.parse_intermixed_args(arguments)
     if not args.data and (args.model or args.sheet or not args.rows):

@@ -1,10 +1,10 @@
 """Scores models on recordings with true frames: one row for each model and sequence."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from e2vid.evaluation.contact_sheet import ContactSheet
-from e2vid.evaluation.methods import Feeding, Model, load_methods
+from e2vid.evaluation.methods import Feeding, Model, Run, load_methods
 from e2vid.evaluation.protocols import FLOWS, METRICS, PROTOCOLS
 from e2vid.evaluation.rows import Row, check_comparable
 from e2vid.evaluation.scoring import Scorer, Tally
@@ -30,6 +30,9 @@ def evaluate(
     device: str = "cpu",
     stored: Sequence[Row] = (),
     sheet: ContactSheet | None = None,
+    finished: Sequence[Row] = (),
+    keep: Callable[[list[Row]], None] | None = None,
+    progress: bool = True,
 ) -> list[Row]:
     """The rows of `e2vid evaluate --json`. A sequence that fails raises, and nothing is returned.
 
@@ -45,6 +48,8 @@ def evaluate(
         tolerance_ms: how far a saved frame's time may be from its true frame's.
         stored: rows of earlier runs. Those of other models on these sequences join the result.
         sheet: collects a few pictures of each sequence.
+        finished: rows of a run like this one that was stopped. Their sequences are skipped.
+        keep: is handed the rows so far after each sequence.
     """
     _check_choices("protocol", [protocol], PROTOCOLS)
     _check_choices("metric", metrics or (), METRICS)
@@ -79,9 +84,11 @@ def evaluate(
     joined = _others(stored, fresh)
     check_comparable([*fresh, *joined])
 
-    for schedule, rows in zip(schedules, planned, strict=True):
+    for done, (schedule, rows) in enumerate(zip(schedules, planned, strict=True), 1):
         runs = [(method.name, run) for method in methods for run in feeding.runs(method, schedule)]
-        tallies, truth = scorer.score(schedule, runs)
+        if _take_over(rows, finished, runs, scorer.names):
+            continue
+        tallies, truth = scorer.score(schedule, runs, progress)
         thumbnails = {}
         for row in rows:
             own = [tally for tally in tallies if tally.model == row["model"]]
@@ -92,7 +99,29 @@ def evaluate(
             thumbnails[row["group" if alone else "model"]] = best.thumbnails
         if sheet is not None:
             sheet.add(schedule.source.name, truth, thumbnails)
+        if keep:
+            keep(fresh[: done * len(methods)])
     return [*fresh, *joined]
+
+
+def _take_over(
+    planned: list[Row], finished: Sequence[Row], runs: list[tuple[str, Run]], names: list[str]
+) -> bool:
+    """Fills in a sequence's rows, if all of them were measured just as they would be now."""
+
+    def is_alike(row: Row, old: Row) -> bool:
+        windows = {run.window for model, run in runs if model == row["model"]}
+        return (
+            all(old[key] == value for key, value in row.items())
+            and {tried["window"] for tried in (old, *old["other_windows"])} == windows
+            and all(old[name] is not None or name in old["not_measured"] for name in names)
+        )
+
+    found = [next((old for old in finished if is_alike(row, old)), {}) for row in planned]
+    if all(found):
+        for row, old in zip(planned, found, strict=True):
+            row |= old
+    return all(found)
 
 
 def _others(stored: Sequence[Row], fresh: Sequence[Row]) -> list[Row]:

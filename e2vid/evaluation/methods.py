@@ -1,7 +1,7 @@
 """What is compared: a network on a window rule, or a folder of frames that anything made."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +10,12 @@ import numpy as np
 import torch
 
 from e2vid.evaluation.sequences import Schedule
-from e2vid.events import CountRule, DurationRule, Events, WindowRule
+from e2vid.events import CountRule, Events, WindowRule
 from e2vid.models.files import SHIPPED, load_model
 from e2vid.models.network import Network
-from e2vid.models.peers import NAMED, Peer
+from e2vid.models.peers import NAMED, evreal
 from e2vid.models.peers.baselines import Grey
+from e2vid.models.peers.peer import Rules, in_words, window_rules
 from e2vid.reconstruction.reconstructor import Reconstructor
 from e2vid.recordings.pictures import decode_picture
 from e2vid.simulation.photos import in_numbered_order
@@ -52,6 +53,8 @@ def load_methods(models: Iterable[str | Path] | Mapping[str, Model]) -> list[Met
 def _load(model: Model) -> Network | Path:
     if isinstance(model, Network):
         return model
+    if isinstance(model, str) and model.startswith(evreal.PREFIX):
+        return evreal.from_checkout(model)
     path = Path(model).expanduser()
     if model in (*NAMED, *SHIPPED):
         return load_model(model)
@@ -73,26 +76,26 @@ class Run:
 
 @dataclass(frozen=True)
 class Feeding:
-    """How methods get a sequence. In `peer_windows`, None is one window a frame."""
+    """How methods get a sequence. `peer_windows` is the protocol's."""
 
-    peer_windows: Sequence[CountRule | None]
-    forced_window: CountRule | None
-    tolerance_ms: float
-    only_sequence: bool
-    device: str
+    peer_windows: Rules | None = None
+    forced_window: CountRule | None = None
+    tolerance_ms: float = 1.0
+    only_sequence: bool = True
+    device: str = "cpu"
 
     def runs(self, method: Method, schedule: Schedule) -> list[Run]:
         """One for each window that the method may use."""
         source, recording = method.source, schedule.source.recording
         if isinstance(source, Path):
             return [FrameFolder(source, schedule, self.only_sequence, self.tolerance_ms)]
-        rules: Sequence[WindowRule | None]
+        rules: Rules
         if isinstance(source, Grey):
             rules = [None]
         elif self.forced_window:
             rules = [self.forced_window]
         else:
-            rules = self.peer_windows if isinstance(source, Peer) else [source.window_rule]
+            rules = window_rules(source, self.peer_windows)
         sensor = recording.width, recording.height, self.device
         return [Streamed(source, r, *sensor) if r else FrameByFrame(source, *sensor) for r in rules]
 
@@ -102,7 +105,7 @@ class Streamed(Run):
         self, network: Network, rule: WindowRule, width: int, height: int, device: str
     ) -> None:
         self._camera = Reconstructor(width, height, network, window_rule=rule, device=device)
-        self.window = _in_words(rule)
+        self.window = in_words(rule)
 
     def push(self, events: Events) -> None:
         self._camera.push(*events.columns)
@@ -126,15 +129,6 @@ class FrameByFrame(Run):
 
     def picture(self, t_us: int) -> np.ndarray:
         return self._network.image(self._state)[0, 0].clamp(0, 1).cpu().numpy()
-
-
-def _in_words(rule: WindowRule) -> str:
-    if isinstance(rule, DurationRule):
-        return f"{rule.duration_us / 1000:g} ms"
-    if not isinstance(rule, CountRule):
-        return "listed times"
-    lasting = f", {rule.min_duration_us / 1000:g} ms or more" if rule.min_duration_us else ""
-    return f"{rule.events_per_pixel:g} events/px{lasting}"
 
 
 class FrameFolder(Run):

@@ -32,15 +32,15 @@ class Protocol:
 
     Attributes:
         metrics: those that are measured unless others are asked for.
-        peer_windows: None is one window a frame. Of several, a peer gets, on each sequence, the
-            one with the best matched correlation.
+        peer_windows: see `window_rules`. Of several, a peer gets, on each sequence, the one with
+            the best matched correlation.
         evreal_framing: events before the first frame and the last frame go unused, and the last
             event before a frame joins the next window.
         mean_over_frames: so that long sequences weigh more. Otherwise all weigh the same.
     """
 
     metrics: tuple[str, ...]
-    peer_windows: tuple[CountRule | None, ...]
+    peer_windows: tuple[CountRule | None, ...] | None = None
     evreal_framing: bool = False
     mean_over_frames: bool = False
 
@@ -50,24 +50,24 @@ PROTOCOLS = {
         ("mse", "ssim", "lpips", *MATCHED), (None,), evreal_framing=True, mean_over_frames=True
     ),
     "paper": Protocol(("ssim", "mse", "vgg_distance", "temporal"), (CountRule(0.01),)),
-    "matched": Protocol(("mse", "ssim", *MATCHED, "temporal"), (None, CountRule(0.35))),
+    "matched": Protocol(("mse", "ssim", *MATCHED, "temporal")),
 }
 
 WARM_UP_S = 10.0
-_ECD, _MVSEC = (240, 180), (346, 260)
+ECD_SIZE, MVSEC_SIZE = (240, 180), (346, 260)
 # By sensor size and name: the seconds that EVREAL scores, counted from the earliest stamp.
 CUTS_S = {
-    (_ECD, "boxes_6dof"): (5.0, 20.0),
-    (_ECD, "calibration"): (5.0, 20.0),
-    (_ECD, "dynamic_6dof"): (5.0, 20.0),
-    (_ECD, "office_zigzag"): (5.0, 12.0),
-    (_ECD, "poster_6dof"): (5.0, 20.0),
-    (_ECD, "shapes_6dof"): (5.0, 20.0),
-    (_ECD, "slider_depth"): (1.0, 2.5),
-    (_MVSEC, "indoor_flying1"): (10.0, 70.0),
-    (_MVSEC, "indoor_flying2"): (10.0, 70.0),
-    (_MVSEC, "indoor_flying3"): (10.0, 70.0),
-    (_MVSEC, "indoor_flying4"): (10.0, 19.8),
-    (_MVSEC, "outdoor_day1"): (0.0, 60.0),
-    (_MVSEC, "outdoor_day2"): (100.0, 160.0),
+    (ECD_SIZE, "boxes_6dof"): (5.0, 20.0),
+    (ECD_SIZE, "calibration"): (5.0, 20.0),
+    (ECD_SIZE, "dynamic_6dof"): (5.0, 20.0),
+    (ECD_SIZE, "office_zigzag"): (5.0, 12.0),
+    (ECD_SIZE, "poster_6dof"): (5.0, 20.0),
+    (ECD_SIZE, "shapes_6dof"): (5.0, 20.0),
+    (ECD_SIZE, "slider_depth"): (1.0, 2.5),
+    (MVSEC_SIZE, "indoor_flying1"): (10.0, 70.0),
+    (MVSEC_SIZE, "indoor_flying2"): (10.0, 70.0),
+    (MVSEC_SIZE, "indoor_flying3"): (10.0, 70.0),
+    (MVSEC_SIZE, "indoor_flying4"): (10.0, 19.8),
+    (MVSEC_SIZE, "outdoor_day1"): (0.0, 60.0),
+    (MVSEC_SIZE, "outdoor_day2"): (100.0, 160.0),
 }

@@ -118,7 +118,7 @@ class Scorer:
 
     @torch.inference_mode()
     def score(
-        self, schedule: Schedule, runs: Sequence[tuple[str, Run]]
+        self, schedule: Schedule, runs: Sequence[tuple[str, Run]], progress: bool = True
     ) -> tuple[list[Tally], list[np.ndarray]]:
         """A tally for each named run, and the true frames behind their thumbnails."""
         tallies, true_thumbnails = [Tally(name, run.window) for name, run in runs], []
@@ -127,8 +127,10 @@ class Scorer:
         # The first frame's predecessor is outside the cut, or was never fed.
         paired = scored - {schedule.scored[0]} if "temporal" in names else set()
         before: tuple[Step, list[Tensor]] | None = None
-        sequence = schedule.source.name
-        for step in tqdm(schedule.steps(), sequence, len(schedule.fed), leave=False, disable=None):
+        sequence, hidden = schedule.source.name, None if progress else True
+        for step in tqdm(
+            schedule.steps(), sequence, len(schedule.fed), leave=False, disable=hidden
+        ):
             for _, run in runs:
                 run.push(step.events)
             if step.number not in scored and step.number + 1 not in paired:

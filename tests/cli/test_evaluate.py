@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import signal
 from pathlib import Path
 
 import cv2
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from e2vid.cli import main
+from e2vid.evaluation.scoring import Scorer
 
 FRAMES = {"short": (3, 0), "long": (7, 102)}  # how many, and their level
 
@@ -72,6 +74,54 @@ def test_the_papers_tables_show_one_minus_ssim_with_the_best_in_bold():
     assert r"Mean & \textbf{0.0000} & \underline{0.0244} & \textbf{0.0000} &" in read("a.tex")
 
 
+@pytest.mark.parametrize(("change", "again"), [("", []), ("--every 2", ["long"])])
+def test_a_stopped_run_keeps_its_finished_sequences(monkeypatch, capsys, change, again):
+    line, score, scored = "data --model integrator --json a.json", Scorer.score, []
+
+    def stops_once(self, schedule, *more):
+        scored.append(schedule.source.name)
+        if scored == ["long", "short"]:
+            signal.raise_signal(signal.SIGTERM)
+        return score(self, schedule, *more)
+
+    monkeypatch.setattr(Scorer, "score", stops_once)
+    assert evaluate(line) == 130
+    assert "a.partial.json" in capsys.readouterr().err
+    assert evaluate(line) == 1
+    assert evaluate(f"{line} {change} --resume --threads 1") == 0
+    assert scored[2:] == [*again, "short"]
+    assert evaluate(f"{line} {change} --json whole.json") == 0
+    assert json.loads(read("a.json")) == json.loads(read("whole.json"))
+    assert not list(Path().glob("*partial*"))
+
+
+def test_checkouts_run_by_their_own_code_side_by_side():
+    """Each stands in for EVREAL, with a network whose picture counts its steps in a list."""
+    for name, level in ("one", 0.1), ("two", 0.05):
+        Path(name, "config/method").mkdir(parents=True)
+        config = {"model_name": "Net", "model_path": "weights.txt"}
+        Path(name, "config/method/Net.json").write_text(json.dumps(config))
+        Path(name, "parse_config.py").write_text("class ConfigParser: pass")
+        Path(name, "eval.py").write_text(
+            "from model import Net\ndef get_model_from_checkpoint_path(name, path): return Net()"
+        )
+        Path(name, "model.py").write_text(
+            "import torch\n"
+            "class Net(torch.nn.Linear):\n"
+            "    num_encoders = 3\n"
+            "    def __init__(self): super().__init__(1, 1)\n"
+            "    def reset_states(self): self.states = [0]\n"
+            "    def forward(self, voxels):\n"
+            "        assert voxels.shape == (1, 5, 16, 16)\n"
+            "        self.states[0] += 1\n"
+            f"        return dict(image=0 * voxels[:, :1] + {level} * self.states[0])\n"
+        )
+    assert evaluate("data --model evreal:one:Net --model evreal:two:Net --json a.json") == 0
+    short = [row["mse"] for row in json.loads(read("a.json")) if row["sequence"] == "short"]
+    assert short == pytest.approx([(0.1**2 + 0.2**2) / 2, (0.05**2 + 0.1**2) / 2])
+    assert evaluate("data --model evreal:one:Other") == 1
+
+
 def test_seeds_are_shown_as_mean_and_deviation(capsys):
     save_frames("one", 51)
     save_frames("two", 102)
@@ -97,7 +147,7 @@ def test_the_sheet_has_the_truth_and_then_each_model():
 
 def test_frames_from_reconstruct_score_as_their_model_does():
     np.savetxt("times.txt", np.arange(7) / 10)
-    line = "reconstruct data/long.npz -o out --model integrator --times times.txt"
+    line = "reconstruct data/long.npz -o out --model integrator --times times.txt --tone none"
     assert main(line.split()) == 0
     line = "data/long.npz --protocol matched --model out --model integrator --json a.json"
     assert evaluate(line) == 0

@@ -1,6 +1,7 @@
 """Reads the checkpoints of rpg_e2vid and event_cnn_minimal without running anything in them."""
 
 import pickle
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from e2vid.models.peers.peer import Peer
 from e2vid.models.peers.unet import RecurrentUNet
 
 # What the training scripts saved beside the weights.
+_CONFIG = "parse_config.ConfigParser"
 _FOREIGN_NAMES = (
-    "parse_config.ConfigParser",
     "logger.logger.Logger",
     "pathlib.PosixPath",
     "pathlib.WindowsPath",
@@ -41,13 +42,16 @@ class _Inert:
         self.data = data
 
 
+def foreign_objects(config_class: type = _Inert) -> AbstractContextManager[Any]:
+    """Lets `torch.load` past them, with a stand-in for each."""
+    stand_ins: list[Any] = [(_Inert, name) for name in _FOREIGN_NAMES]
+    return torch.serialization.safe_globals([(config_class, _CONFIG), *stand_ins])
+
+
 def from_checkpoint(path: str | Path) -> Peer:
     """FireNet, FireNet+, E2VID or E2VID+, told apart by the names of their weights."""
     unknown = f"{path} is no checkpoint of FireNet, FireNet+, E2VID or E2VID+"
-    with (
-        Path(path).open("rb") as file,
-        torch.serialization.safe_globals([(_Inert, name) for name in _FOREIGN_NAMES]),
-    ):
+    with Path(path).open("rb") as file, foreign_objects():
         try:
             checkpoint = torch.load(file, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:

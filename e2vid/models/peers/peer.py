@@ -1,5 +1,7 @@
 """What the published dense networks have in common: voxels in, padding, a picture out."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,6 +12,7 @@ from e2vid.models.network import Network, State
 from e2vid.sparse.window import Window
 
 EVENTS_PER_PIXEL = 0.35  # rpg_e2vid's default window
+Rules = Sequence[WindowRule | None]
 
 
 class Peer(Network):
@@ -63,14 +66,29 @@ class Peer(Network):
         return torch.where(high > low, (picture - low) / (high - low), picture)
 
 
+def window_rules(network: Network, for_peers: Rules | None = None) -> Rules:
+    """Those that a comparison tries, where None is one window a frame.
+
+    Our networks have their own. A peer gets both usual ones, unless a protocol names its own.
+    """
+    if isinstance(network, Peer):
+        return for_peers or (None, network.window_rule)
+    return (network.window_rule,)
+
+
 def rules_to_try(network: Network, frame_us: int) -> dict[str, WindowRule]:
-    """Each with a suffix for its name. Ours have one; a peer also gets a window a frame."""
-    if not isinstance(network, Peer):
-        return {"": network.window_rule}
-    return {
-        f", {frame_us / 1000:g} ms": DurationRule(frame_us),
-        f", {EVENTS_PER_PIXEL} events/px": network.window_rule,
-    }
+    """`window_rules` for evenly spaced frames, each with a suffix for the network's name."""
+    rules = [rule or DurationRule(frame_us) for rule in window_rules(network)]
+    return {f", {in_words(rule)}" if rules[1:] else "": rule for rule in rules}
+
+
+def in_words(rule: WindowRule) -> str:
+    if isinstance(rule, DurationRule):
+        return f"{rule.duration_us / 1000:g} ms"
+    if not isinstance(rule, CountRule):
+        return "listed times"
+    lasting = f", {rule.min_duration_us / 1000:g} ms or more" if rule.min_duration_us else ""
+    return f"{rule.events_per_pixel:g} events/px{lasting}"
 
 
 def _normalised(voxels: Tensor) -> Tensor:
