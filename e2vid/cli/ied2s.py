@@ -5,10 +5,20 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
+from math import nan
 from pathlib import Path
 from statistics import mean
 
 from e2vid.recordings.atomic import replacing
+
+_COLUMNS = {
+    "mae": "MAE",
+    "bias": "bias",
+    "1pe": "1PE",
+    "2pe": "2PE",
+    "kept": "kept %",
+    "kept_2pe": "2PE of those",
+}
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -24,10 +34,10 @@ def main(arguments: Sequence[str]) -> None:
 
 def _compare(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(
-        "e2vid ied2s compare", description="score on events simulated from Middlebury's pairs"
+        "e2vid ied2s compare", description="score on real recordings or Middlebury's pairs"
     )
     add = parser.add_argument
-    add("folder", type=Path, metavar="FOLDER", help="holds the pairs")
+    add("folder", type=Path, metavar="FOLDER", help="holds them; see docs/stereo.md")
     add("--model", action="append", help="a stereo model or teacher; repeat it (default: default)")
     add("--sgbm", action="append", default=[], metavar="MODEL", help="on its frames, or on images")
     add("--json", type=Path, metavar="FILE", help="write a row for each method and pair")
@@ -46,7 +56,7 @@ def _compare(arguments: Sequence[str]) -> None:
         methods[row["method"]].append(row)
     table = [
         {"method": method}
-        | {score.upper(): mean(row[score] for row in own) for score in ("mae", "1pe", "2pe")}
+        | {title: mean(row.get(key, nan) for row in own) for key, title in _COLUMNS.items()}
         | {f"2PE {row['pair']}": row["2pe"] for row in own}
         for method, own in methods.items()
     ]

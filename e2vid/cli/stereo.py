@@ -19,7 +19,8 @@ from e2vid.reconstruction.output import Output, format_of
 def main(arguments: Sequence[str]) -> None:
     args, started = _parse(arguments), time.perf_counter()
     paths = [args.left.expanduser(), args.right.expanduser()]
-    output = Output(args.output, overwrite=args.overwrite, inputs=paths)
+    inputs = [*paths, *(args.calibration or ()), *map(Path, filter(None, [args.times, args.model]))]
+    output = Output(args.output, overwrite=args.overwrite, inputs=inputs)
     times_us = None if args.times is None else read_times_us(args.times)
     with long_run("stereo"):
         options = [copy(args), copy(args)]
@@ -36,16 +37,20 @@ def main(arguments: Sequence[str]) -> None:
         limit_threads(args.threads)
         rig = Rig.read(args.calibration) if args.calibration else None
         settings = {"fps": args.fps, "times_us": times_us, "max_disparity": args.max_disparity}
-        video = StereoVideo(left, right, args.model, rig=rig, **settings)
+        video = StereoVideo(left, right, args.model, rig=rig, dense=args.dense, **settings)
         if not (rig or args.rectified):
             logging.getLogger("e2vid").warning(
                 "With no --calibration the recordings count as rectified. If they come straight"
                 " from two cameras, the disparities are wrong; if not, pass --rectified."
             )
         depth_scale = rig.focal_baseline if rig and args.depth else None
-        form = format_of(args.output), video.network.max_disparity, depth_scale
-        maps = video if args.quiet else with_progress(video, left)
-        frames = ((t_us, _as_stored(disparity, *form)) for t_us, disparity in maps)
+        greatest = 1 if args.confidence else video.network.max_disparity
+        form = format_of(args.output), greatest, depth_scale
+        maps = (
+            (t, sure if args.confidence else found) for t, found, sure in video.with_confidence()
+        )
+        shown = maps if args.quiet else with_progress(maps, left)
+        frames = ((t_us, _as_stored(values, *form)) for t_us, values in shown)
         count = output.write(frames, playback_fps=video.schedule.fps, threads=args.threads)
         report(args, output.path, count, f"{left.width}x{left.height}", started)
 
@@ -53,15 +58,21 @@ def main(arguments: Sequence[str]) -> None:
 def _as_stored(
     disparity: np.ndarray, format: str, max_disparity: int, focal_baseline: float | None
 ) -> np.ndarray:
-    values = np.float32(focal_baseline) / disparity.clip(1e-6) if focal_baseline else disparity
+    """0 means unknown, as in DSEC. In a PNG it also stands for what 16 bits cannot hold."""
+    known = disparity > 0
+    values = (
+        known * np.float32(focal_baseline) / disparity.clip(1e-6) if focal_baseline else disparity
+    )
     if format in ("npy", "npz"):
         return values
-    if format == "png":  # 0 means unknown, as in DSEC, so it stands for what 16 bits cannot hold
-        return np.where(values < 255.99, np.rint(256 * values).clip(1), 0).astype(np.uint16)
+    if format == "png":
+        return np.where(known & (values < 255.99), np.rint(256 * values).clip(1), 0).astype(
+            np.uint16
+        )
     import cv2
 
     levels = cv2.convertScaleAbs(disparity, alpha=255 / max_disparity)
-    return cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
+    return cv2.applyColorMap(levels, cv2.COLORMAP_TURBO)[..., ::-1] * known[..., None]
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -90,7 +101,10 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         help="rectify by a Kalibr camchain or DSEC's cam_to_cam.yaml, or give it twice, with the "
         "left and the right camera_info of ROS",
     )
-    add("--depth", action="store_true", help="write metres, not disparity; needs --calibration")
+    add("--dense", action="store_true", help="keep every pixel; by default a guess is written as 0")
+    instead = parser.add_mutually_exclusive_group().add_argument
+    instead("--depth", action="store_true", help="write metres, not disparity; needs --calibration")
+    instead("--confidence", action="store_true", help="write the confidence, from 0 to 1")
     add("--cameras", nargs=2, metavar=("L", "R"), help="their names inside the files")
     add("--model", default="default", help="default, or a file that e2vid ied2s fit wrote")
     add_recording_options(parser)

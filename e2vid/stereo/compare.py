@@ -1,6 +1,7 @@
-"""Networks and OpenCV's semi-global matching, side by side on Middlebury's pairs."""
+"""Networks and OpenCV's semi-global matching, side by side on pairs with a true disparity."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 import torch
 
+from e2vid.evaluation.sequences import between
 from e2vid.events import WindowRule
 from e2vid.models.files import load_model
 from e2vid.models.peers.peer import rules_to_try
@@ -15,11 +17,16 @@ from e2vid.reconstruction.reconstructor import Reconstructor
 from e2vid.simulation.scenes import in_bytes
 from e2vid.stereo import metrics
 from e2vid.stereo.data.middlebury import Middlebury, Pair
+from e2vid.stereo.data.recorded import RecordedPair, recorded_pairs
 from e2vid.stereo.files import load_stereo
-from e2vid.stereo.inputs import WINDOW_US, Inputs
+from e2vid.stereo.inputs import WINDOW_US, Eye, Inputs
+from e2vid.stereo.network import MIN_CONFIDENCE
 
 DISPARITIES = 64
-Method = Callable[[Pair], np.ndarray]
+AnyPair = Pair | RecordedPair
+# A disparity map and its confidence at each of the pair's times.
+Maps = Iterator[tuple[np.ndarray, np.ndarray | None]]
+Method = Callable[[AnyPair], Maps]
 
 
 def compare(
@@ -29,12 +36,27 @@ def compare(
     methods = {name: _network(name) for name in networks}
     for name in sgbm_on:
         methods |= _sgbm_methods(name)
-    for pair in Middlebury(folder).pairs():
+    pairs: list[AnyPair] = [*Middlebury(folder).pairs(), *recorded_pairs(folder)]
+    if not pairs:
+        raise FileNotFoundError(f"{folder} holds no imL.png, view1.png or NAME_left.npz")
+    for pair in pairs:
         for name, method in methods.items():
-            found = metrics.scores(torch.from_numpy(method(pair)), torch.from_numpy(pair.disparity))
-            yield {"method": name, "pair": pair.folder.name} | {
-                k: v.item() for k, v in found.items()
-            }
+            yield {"method": name, "pair": pair.name, **_scores(pair, method(pair))}
+
+
+def _scores(pair: AnyPair, maps: Maps) -> dict[str, float]:
+    """Of all the places with a truth. `kept` is the percentage that the mask leaves."""
+    columns = []
+    for t_us, (disparity, confidence) in zip(pair.times_us, maps, strict=True):
+        places, true = pair.truth(t_us)
+        sure = np.ones_like(true) if confidence is None else confidence[places] >= MIN_CONFIDENCE
+        columns.append(np.stack([disparity[places], true, sure]))
+    found, truth, kept = torch.from_numpy(np.hstack(columns))
+    if not (scores := metrics.scores(found, truth)):
+        raise ValueError(f"{pair.name}: no true disparity is above 0")
+    scores["bias"], scores["kept"] = (found - truth)[truth > 0].mean(), 100 * kept[truth > 0].mean()
+    scores |= {f"kept_{name}": value for name, value in metrics.scores(found, truth * kept).items()}
+    return {name: value.item() for name, value in scores.items()}
 
 
 def sgbm(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -54,34 +76,52 @@ def sgbm(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.nan_to_num(filled, posinf=0)
 
 
+def _watched(pair: AnyPair, cameras: Sequence[Eye | Reconstructor]) -> Iterator[int]:
+    """Each of the pair's times, once both cameras have its events."""
+    windows = [between(iter([events]), pair.times_us) for events in pair.events]
+    for t_us in pair.times_us.tolist():
+        for camera, coming in zip(cameras, windows, strict=True):
+            camera.push(next(coming))
+        yield t_us
+
+
+def _images(pair: AnyPair) -> list[np.ndarray]:
+    if pair.images is None:
+        raise ValueError(f"{pair.name} has no images, which a teacher and --sgbm images need")
+    return pair.images
+
+
 def _network(source: str) -> Method:
     network = load_stereo(source)
     network.max_disparity = DISPARITIES
 
-    def method(pair: Pair) -> np.ndarray:
-        sample = pair.sample(Inputs(network.bins, network.picture) if network.bins else None)
-        planes = sample.events if network.bins else sample.images[:, None]
-        return network.disparity(planes[None])[0].numpy()
+    def planes(pair: AnyPair) -> Iterator[torch.Tensor]:
+        if not network.bins:
+            yield torch.tensor(np.stack(_images(pair)), dtype=torch.float32)[:, None]
+            return
+        eyes = [Eye(*pair.size, Inputs(network.bins, network.picture)) for _ in pair.events]
+        for t_us in _watched(pair, eyes):
+            yield torch.stack([eye.planes(t_us) for eye in eyes])
+
+    def method(pair: AnyPair) -> Maps:
+        for seen in planes(pair):
+            (disparity,), (confidence,) = network.estimate(seen[None])
+            yield disparity.numpy(), confidence.numpy()
 
     return method
 
 
 def _sgbm_methods(source: str) -> dict[str, Method]:
+    def on_images(pair: AnyPair) -> Maps:
+        yield sgbm(*map(in_bytes, _images(pair))), None
+
+    def on_frames(rule: WindowRule, pair: AnyPair) -> Maps:
+        cameras = [Reconstructor(*pair.size, network, window_rule=rule) for _ in pair.events]
+        for _ in _watched(pair, cameras):
+            yield sgbm(*(camera.image() for camera in cameras)), None
+
     if source == "images":
-        return {"SGBM on the images": lambda pair: sgbm(*map(in_bytes, pair.images))}
-    network = load_model(source)
-
-    def on(rule: WindowRule) -> Method:
-        def method(pair: Pair) -> np.ndarray:
-            pictures = []
-            for events in pair.events:
-                height, width = pair.disparity.shape
-                camera = Reconstructor(width, height, network, window_rule=rule)
-                camera.push(events)
-                pictures.append(camera.image())
-            return sgbm(*pictures)
-
-        return method
-
+        return {"SGBM on the images": on_images}
+    network, name = load_model(source), f"SGBM on {Path(source).stem}"
     rules = rules_to_try(network, WINDOW_US)
-    return {f"SGBM on {Path(source).stem}{label}": on(rule) for label, rule in rules.items()}
+    return {name + label: partial(on_frames, rule) for label, rule in rules.items()}

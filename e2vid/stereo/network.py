@@ -9,8 +9,11 @@ from torch import Tensor, nn
 STRIDE = 4  # pixels and disparities for each cell and plane of the volume
 MULTIPLE = 16
 MAX_DISPARITY = 256  # a 16-bit PNG of 256 × disparity holds no more
+MIN_CONFIDENCE = 0.6  # below it a disparity counts as a guess
+_PEAK_PX, _CLOSE_PX = 4, 2
+_NEIGHBOURHOOD_PX, _LEAST_ACTIVE = 9, 3
 _POOLS = (8, 16, 32, 64)
-_PIXELS_AT_ONCE = 1 << 15
+_PIXELS_AT_ONCE = 1 << 12
 
 
 class Matching(NamedTuple):
@@ -77,11 +80,14 @@ class StereoNetwork(nn.Module):
         return Matching(volume, deep, scores)
 
     @torch.inference_mode()
-    def disparity(self, pair: Tensor) -> Tensor:
-        """(B, H, W) in pixels, for the left camera."""
+    def estimate(self, pair: Tensor) -> tuple[Tensor, Tensor]:
+        """The left camera's disparity in pixels and its confidence in [0, 1], each (B, H, W)."""
         scores = at_pixels(self(pair).scores[-1], *pair.shape[-2:])
-        parts = scores.flatten(1, 2).split(_PIXELS_AT_ONCE, 1)
-        return torch.cat([expected(logits(part)) for part in parts], 1).view(scores.shape[:3])
+        parts = [likeliest(logits(part)) for part in scores.flatten(0, 2).split(_PIXELS_AT_ONCE)]
+        disparity, confidence = torch.cat(parts, 1).view(2, *scores.shape[:3])
+        if self.bins:
+            confidence = confidence * _seen_by_both(pair[:, :, : self.bins], disparity)
+        return disparity, confidence
 
 
 def cost_volume(
@@ -133,6 +139,30 @@ def logits(scores: Tensor) -> Tensor:
 def expected(logits: Tensor) -> Tensor:
     with torch.autocast(logits.device.type, enabled=False):
         return logits.softmax(-1) @ torch.arange(float(logits.shape[-1]), device=logits.device)
+
+
+def likeliest(logits: Tensor) -> Tensor:
+    """(2, N) from (N, D): the mean of the highest peak, and the chance of being close to it.
+
+    `expected` is drawn towards every other peak, which sparse events leave at small disparities.
+    """
+    chances, planes = (
+        logits.softmax(-1),
+        torch.arange(float(logits.shape[-1]), device=logits.device),
+    )
+    bands = (abs(planes[:, None] - planes) <= _PEAK_PX).float()
+    peak = chances * bands[(chances @ bands).argmax(-1)]
+    disparity = peak @ planes / peak.sum(-1)
+    close = abs(planes - disparity[:, None]) <= _CLOSE_PX
+    return torch.stack([disparity, (chances * close).sum(-1).clamp(max=1)])
+
+
+def _seen_by_both(voxels: Tensor, disparity: Tensor) -> Tensor:
+    """Whether each camera has events near the match. The network is sure of empty places too."""
+    active, side = (voxels != 0).any(2).float(), _NEIGHBOURHOOD_PX
+    left, right = F.avg_pool2d(active, side, 1, side // 2, divisor_override=1).unbind(1)
+    places = torch.arange(disparity.shape[-1], device=disparity.device) - disparity
+    return (torch.minimum(left, sample_rows(right, places)) >= _LEAST_ACTIVE) & (places >= 0)
 
 
 class _Extractor(nn.Module):

@@ -16,7 +16,7 @@ from e2vid.recordings import Frame, Recording
 from e2vid.recordings.calibration import Camera, Rig
 from e2vid.stereo.files import load_stereo
 from e2vid.stereo.inputs import Eye, Inputs, spreading
-from e2vid.stereo.network import MAX_DISPARITY, MULTIPLE
+from e2vid.stereo.network import MAX_DISPARITY, MIN_CONFIDENCE, MULTIPLE
 
 MAX_VOLUME = 2048 * 2048 * 64  # pixels × disparities; about 4 GB for the shipped model
 
@@ -29,6 +29,7 @@ class StereoVideo:
         times_us: instead, one map at each of these times.
         rig: rectifies the recordings. Without it they must be rectified already.
         max_disparity: by default the model's. It is rounded up to a multiple of 16.
+        dense: keep every pixel. Otherwise a disparity that is a guess is 0.
     """
 
     def __init__(
@@ -41,7 +42,9 @@ class StereoVideo:
         times_us: ArrayLike | None = None,
         rig: Rig | None = None,
         max_disparity: int | None = None,
+        dense: bool = False,
     ) -> None:
+        self.dense = dense
         self.network = load_stereo(model)
         if not self.network.bins:
             raise ValueError(f"{model}: is a teacher, which needs images; use its student")
@@ -64,9 +67,15 @@ class StereoVideo:
         self._span = Span(start_us, start_us - 1) if times_us is None else Span(start_us)
 
     def __iter__(self) -> Iterator[Frame]:
+        return (Frame(t_us, disparity) for t_us, disparity, _ in self.with_confidence())
+
+    def with_confidence(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Adds the network's chance that each pixel is within 2 px, or 0 far from any event."""
         left, right = (self._planes(*side) for side in self._sides)
         for (t_us, seen), (_, other) in zip(left, right, strict=False):
-            yield Frame(t_us, self.network.disparity(torch.stack([seen, other])[None])[0].numpy())
+            (disparity,), (confidence,) = self.network.estimate(torch.stack([seen, other])[None])
+            kept = disparity if self.dense else disparity * (confidence >= MIN_CONFIDENCE)
+            yield t_us, kept.numpy(), confidence.numpy()
 
     def _planes(self, recording: Recording, camera: Camera | None) -> Iterator[tuple[int, Tensor]]:
         inputs = Inputs(self.network.bins, self.network.picture)

@@ -60,7 +60,7 @@ def logged(name):
 
 
 def test_pngs_hold_256_times_the_disparity():
-    assert stereo("maps", "--times=times.txt", "--max-disparity=30") == 0
+    assert stereo("maps", "--times=times.txt", "--max-disparity=30", "--dense") == 0
     assert Path("maps/timestamps.txt").read_text() == "5.500000\n5.590000\n"
     stored = cv2.imread("maps/frame_0000000001.png", cv2.IMREAD_UNCHANGED)
     assert (stored.dtype, stored.shape) == (np.uint16, (HEIGHT, WIDTH))
@@ -80,7 +80,35 @@ def test_a_calibration_gives_metres():
     chain = {"cam0": camera, "cam1": camera | {"T_cn_cnm1": pose.tolist()}}
     Path("chain.yaml").write_text(yaml.safe_dump(chain))
     assert stereo("depth.npy", "--times=times.txt", "--calibration=chain.yaml", "--depth") == 0
-    assert np.median(np.load("depth.npy")) == pytest.approx(120 * 0.3 / DISPARITY, rel=0.1)
+    depth = np.load("depth.npy")
+    assert depth.max() < 100
+    assert np.median(depth[depth > 0]) == pytest.approx(120 * 0.3 / DISPARITY, rel=0.1)
+
+
+@pytest.mark.parametrize("silent", ["left", "right"])
+def test_where_a_camera_saw_nothing_the_map_is_0_unless_it_is_dense(silent):
+    events = np.load(f"{silent}.npz")
+    save(silent, *(events[key][events["y"] < 25] for key in "xytp"))
+    for name, *options in ["masked"], ["dense", "--dense"], ["sure", "--confidence"]:
+        assert stereo(f"{name}.npy", "--times=times.txt", *options) == 0
+    masked, dense, sure = (np.load(f"{name}.npy") for name in ("masked", "dense", "sure"))
+    assert dense.all()
+    assert not masked[:, 30:].any()
+    assert (masked[:, :25] > 0).mean() > 0.3
+    assert (abs(masked[masked > 0] - DISPARITY) < 2).mean() > 0.9
+    np.testing.assert_array_equal(masked, dense * (sure >= 0.6))
+
+
+def test_compare_scores_a_recording_at_its_events():
+    left = dict(np.load("left.npz"))
+    wrong = np.arange(len(left["t"])) % 4 == 0
+    np.savez("flat_left.npz", **left, disparity=DISPARITY + 10.0 * wrong)
+    Path("right.npz").rename("flat_right.npz")
+    assert main(["ied2s", "compare", ".", "--sgbm=integrator", "--json=rows.json"]) == 0
+    ours, _ = json.loads(Path("rows.json").read_text())
+    assert ours["kept_2pe"] == pytest.approx(25, abs=4)
+    assert 30 < ours["kept"] < 100
+    assert main(["ied2s", "compare", ".", "--sgbm=images"]) == 1
 
 
 def test_a_video_lasts_as_long_as_both_cameras_record():
@@ -139,9 +167,9 @@ def test_one_batch_is_learnt_by_heart():
         == 0
     )
     scene = Layered(None, height=32, width=48, disparity=(1, 14)).samples("train", None)[0]
-    found = load_stereo("runs/teacher/version_0/model.safetensors").disparity(
+    found = load_stereo("runs/teacher/version_0/model.safetensors").estimate(
         scene.images[None, :, None]
-    )
+    )[0]
     assert scene.disparity.std() > 1
     assert (found[0] - scene.disparity).abs().mean() < 0.5
 

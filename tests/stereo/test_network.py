@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from e2vid.stereo import losses, metrics
-from e2vid.stereo.network import StereoNetwork, cost_volume
+from e2vid.stereo.network import StereoNetwork, cost_volume, likeliest
 
 
 def small(**settings):
@@ -27,12 +27,18 @@ def test_it_has_psmnets_parameters(settings, count):
     assert sum(weight.numel() for weight in StereoNetwork(**settings).parameters()) == count
 
 
-def test_disparity_is_the_soft_argmax_of_trilinear_scores_on_an_odd_sensor():
+def test_disparity_is_the_peak_of_trilinear_scores_on_an_odd_sensor():
     network, pair = small().eval(), torch.randn(1, 2, 5, 21, 37)
     scores = network(pair.expand(2, -1, -1, -1, -1)).scores[-1][:1]
-    upsampled = F.interpolate(scores[:, None], scale_factor=4, mode="trilinear")[:, 0]
-    expected = (upsampled.softmax(1) * torch.arange(16)[:, None, None]).sum(1)
-    torch.testing.assert_close(network.disparity(pair), expected[:, -21:, :37])
+    upsampled = F.interpolate(scores[:, None], scale_factor=4, mode="trilinear")[0, 0, :, -21:, :37]
+    expected = likeliest(upsampled.flatten(1).T)[0].view(1, 21, 37)
+    torch.testing.assert_close(network.estimate(pair)[0], expected, atol=1e-3, rtol=0)
+
+
+def test_a_lesser_peak_lowers_the_confidence_and_leaves_the_disparity():
+    chances = torch.zeros(1, 64)
+    chances[0, [2, 40, 41]] = torch.tensor([0.4, 0.3, 0.3])
+    assert likeliest(chances.log())[:, 0].tolist() == pytest.approx([40.5, 0.6])
 
 
 def test_a_plane_of_the_volume_holds_its_shifted_features():

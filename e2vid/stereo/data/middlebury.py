@@ -34,6 +34,19 @@ class Pair:
 
     folder: Path
     files: tuple[str, str, str]
+    times_us = np.array([DURATION_US])
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.disparity.shape[::-1]
+
+    def truth(self, t_us: int) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+        """The rows and columns at which the disparity is known, and those disparities."""
+        return self.disparity.nonzero(), self.disparity[self.disparity > 0]
 
     @cached_property
     def images(self) -> list[np.ndarray]:
@@ -87,14 +100,13 @@ class Middlebury(Source):
     folder: Path
 
     def pairs(self) -> list[Pair]:
-        found = [
+        return [
             Pair(p.parent, files) for files in _LAYOUTS for p in sorted(self.folder.rglob(files[0]))
         ]
-        if not found:
-            raise FileNotFoundError(f"{self.folder} holds no pairs (imL.png or view1.png)")
-        return found
 
     def samples(self, part: str, inputs: Inputs | None) -> list[Sample]:
         if part == "train":
             raise ValueError("Middlebury's pairs are for testing")
-        return [pair.sample(inputs) for pair in self.pairs()]
+        if not (pairs := self.pairs()):
+            raise FileNotFoundError(f"{self.folder} holds no pairs (imL.png or view1.png)")
+        return [pair.sample(inputs) for pair in pairs]
