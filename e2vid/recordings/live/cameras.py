@@ -10,6 +10,12 @@ from e2vid.recordings.reader import Batch, Reader
 POLL_S = 0.002
 
 
+def _reason(error: Exception) -> str:
+    """Without the C++ source line and stack trace that dv-processing puts around it."""
+    text = str(error).partition("Stacktrace")[0].rpartition("Error:")[2].strip()
+    return "none found" if isinstance(error, IndexError) else text
+
+
 class _Camera(Reader):
     """Its path is the maker's name, which is also that of the extra, and perhaps `:SERIAL`."""
 
@@ -26,8 +32,11 @@ class _Camera(Reader):
             raise ImportError(f"{maker}: {error}; pip install {self.package}") from error
         try:
             return self._connect(driver, serial)
-        except RuntimeError as error:
-            raise ValueError(f"no camera could be opened ({error})") from error
+        except (RuntimeError, IndexError) as error:  # dv-processing indexes an empty list
+            raise ValueError(
+                f"no camera could be opened ({_reason(error)}); is it plugged in and not in use,"
+                " and on Linux are its udev rules installed?"
+            ) from error
 
     def _packets(self) -> Iterator[Batch]:
         raise NotImplementedError
@@ -36,7 +45,7 @@ class _Camera(Reader):
         try:
             yield from self._packets()
         except RuntimeError as error:
-            raise ValueError(f"the camera failed ({error})") from error
+            raise ValueError(f"the camera failed ({_reason(error)})") from error
         raise ValueError("the camera was disconnected")
 
 

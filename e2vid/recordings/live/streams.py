@@ -44,6 +44,8 @@ def open_pipe(descriptor: int, name: str, options: Options) -> Reader:
 
 
 def open_growing(path: Path, options: Options) -> Reader:
+    if not path.is_file():
+        raise FileNotFoundError(f"{path}: no such file")
     if not (kind := _BY_SUFFIX.get(path.suffix.lower())):
         raise ValueError(f"{path}: only {', '.join(_BY_SUFFIX)} files are read while they grow")
     while path.stat().st_size < HEAD_BYTES:
