@@ -29,7 +29,10 @@ def main(arguments: Sequence[str]) -> None:
     from e2vid.stereo.module import Distillation
     from e2vid.training.cli import Cli, launch
 
-    launch(Cli, Distillation, StereoData, arguments, "e2vid ied2s")
+    class StereoCli(Cli):
+        BEST = "val/2pe", "min"
+
+    launch(StereoCli, Distillation, StereoData, arguments, "e2vid ied2s")
 
 
 def _compare(arguments: Sequence[str]) -> None:

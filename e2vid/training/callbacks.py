@@ -23,15 +23,30 @@ def run_folder(trainer: Trainer) -> Path:
     return Path(trainer.log_dir or trainer.default_root_dir)
 
 
-def _wandb_loggers(trainer: Trainer) -> list[WandbLogger]:
+def sample_file(trainer: Trainer, kind: str) -> Path:
+    """Every rank must call this."""
+    folder = run_folder(trainer) / "samples"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"{kind}_{trainer.global_step:07d}.png"
+
+
+def wandb_loggers(trainer: Trainer) -> list[WandbLogger]:
     return [logger for logger in trainer.loggers if isinstance(logger, WandbLogger)]
 
 
 class ResolvedConfig(SaveConfigCallback):
     """Gives W&B the whole config that the run's folder gets."""
 
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if not self.overwrite:
+            super().setup(trainer, pl_module, stage)
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """A run that goes on keeps its old config until its checkpoint has proved to fit."""
+        super().setup(trainer, pl_module, "fit")
+
     def save_config(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        for logger in _wandb_loggers(trainer):
+        for logger in wandb_loggers(trainer):
             logger.log_hyperparams({"resolved": yaml.safe_load(self.parser.dump(self.config))})
 
 
@@ -49,14 +64,12 @@ class Samples(Callback):
             self._columns.append(outputs)
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
-        columns, self._columns, folder = self._columns, [], run_folder(trainer) / "samples"
+        columns, self._columns, picture = self._columns, [], sample_file(trainer, "step")
         if trainer.sanity_checking or not trainer.is_global_zero or not columns:
             return
         sheets = (255 * torch.cat(columns, 2)).round().byte().cpu().numpy()
-        folder.mkdir(parents=True, exist_ok=True)
-        picture = folder / f"step_{trainer.global_step:07d}.png"
         picture.write_bytes(png_bytes(sheets[-1]))
-        for logger in _wandb_loggers(trainer):
+        for logger in wandb_loggers(trainer):
             video = picture.with_suffix(".mp4")
             Output(video, overwrite=True).write(enumerate(sheets), playback_fps=5)
             logger.log_image("val/samples", [str(picture)], trainer.global_step)
@@ -77,9 +90,9 @@ class UploadWeights(Callback):
 
     def on_fit_end(self, trainer: Trainer, module: LightningModule) -> None:
         folder = run_folder(trainer)
-        for logger in _wandb_loggers(trainer) if trainer.is_global_zero else ():
+        for logger in wandb_loggers(trainer) if trainer.is_global_zero else ():
             for file in *folder.glob(MODEL_FILE), *folder.glob("checkpoints/*.ckpt"):
-                name = f"{file.suffix[1:]}-{logger.version}"
+                name = f"{file.stem}-{logger.version}"
                 logger.experiment.log_artifact(str(file), name, type="model")
 
 
@@ -89,6 +102,8 @@ class Throughput(Callback):
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._sequences, self._waiting_s = 0, 0.0
         self._started = self._idle_since = time.perf_counter()
+
+    on_train_start = on_train_epoch_start  # a run that goes on in mid-epoch starts no epoch
 
     def on_train_batch_start(self, *_: Any) -> None:
         self._waiting_s += time.perf_counter() - self._idle_since
@@ -100,6 +115,8 @@ class Throughput(Callback):
         self._idle_since = time.perf_counter()
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if not self._sequences:
+            return
         figures = {
             "speed/sequences_per_s": self._sequences / (self._idle_since - self._started),
             "speed/waiting_for_data_s": self._waiting_s,

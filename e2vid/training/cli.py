@@ -2,18 +2,22 @@
 
 import logging
 import os
-import pickle
+import signal
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from jsonargparse import Namespace
 from lightning import Callback, LightningDataModule, LightningModule
 from lightning.pytorch.callbacks import ModelCheckpoint
-from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from e2vid.training import callbacks, testing
+from e2vid.training import callbacks, resuming, testing
 from e2vid.training.data import SimulatedData
 from e2vid.training.module import Reconstruction
 from e2vid.training.sweeps import RUN_FOLDER_VARIABLE
@@ -32,47 +36,73 @@ _ADVICE = (
     ".*does not have many workers",
     ".*smaller than the logging interval",
     ".*LeafSpec",
+    "The dirpath has changed",
+    ".*exists and is not empty",
     ".*has `__len__` defined",
     "(?s).*(deprecated in v4|JsonargparseDeprecationWarning)",
 )
 
 
+class _Parser(LightningArgumentParser):
+    def format_usage(self) -> str:
+        """An error would follow a list of two hundred options."""
+        return f"usage: {self.prog} [--config FILE] [options]; --help lists them\n"
+
+
 class Cli(LightningCLI):
-    """What every kind of training shares."""
+    """What every kind of training shares. `best.ckpt` follows `BEST`, unless the config says."""
+
+    BEST = "val/ssim", "max"
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        parser.add_lightning_class_args(ModelCheckpoint, "checkpoint")
-        parser.set_defaults(
-            {"checkpoint.filename": "last", "checkpoint.enable_version_counter": False}
-        )
+        for key, name, at_epoch_end in ("checkpoint", resuming.LAST, True), ("best", "best", False):
+            parser.add_lightning_class_args(ModelCheckpoint, key)
+            defaults = {
+                "filename": name,
+                "enable_version_counter": False,
+                "save_on_train_epoch_end": at_epoch_end,
+            }
+            parser.set_defaults({f"{key}.{option}": value for option, value in defaults.items()})
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: ArgsType) -> None:
+        super().parse_arguments(parser, args)
+        # Lightning would now import the classes that the checkpoint names. Only configs may.
+        self.ckpt_path, self.options.ckpt_path = self.options.ckpt_path, None
+
+    @property
+    def options(self) -> Namespace:
+        return self.config[self.config.subcommand]
 
     def before_instantiate_classes(self) -> None:
-        options = self.config[self.config.subcommand]
+        options = self.options
+        options.ckpt_path = self.ckpt_path
         options.data.seed = options.seed_everything or 0
-        options.weights_only = True
+        if options.best.monitor is None:
+            options.best.monitor, options.best.mode = self.BEST
 
     def after_instantiate_classes(self) -> None:
         self.trainer.loggers = _with_a_folder_of_its_own(self.trainer.loggers)
+        self.trainer.strategy.checkpoint_io = resuming.CheckpointFiles()
 
-    def _run_subcommand(self, subcommand: str) -> None:
-        try:
-            super()._run_subcommand(subcommand)
-        except pickle.UnpicklingError as error:
-            path = self.config[subcommand].ckpt_path
-            raise ValueError(f"{path}: is no checkpoint that e2vid fit wrote") from error
-
-    def _parse_ckpt_path(self) -> None:
-        """Lightning would import the classes that a checkpoint names. Only configs may do that."""
+    def before_fit(self) -> None:
+        first = self.trainer.logger
+        if not (self.ckpt_path and isinstance(first, CSVLogger)):
+            return
+        if logger := resuming.continued(first, Path(self.ckpt_path)):
+            self.trainer.loggers = [logger, *self.trainer.loggers[1:]]
+            for callback in self.trainer.callbacks:  # type: ignore[attr-defined]
+                if isinstance(callback, callbacks.ResolvedConfig):
+                    callback.overwrite = True
 
 
 class ReconstructionCli(Cli):
     def before_instantiate_classes(self) -> None:
         super().before_instantiate_classes()
         if self.config.subcommand == "test":
-            testing.prepare(self.config.test)
+            testing.prepare(self.options)
 
     def before_test(self) -> None:
-        testing.check_network(self.model.network, self.config.test)
+        testing.check_network(self.model.network, self.options)
 
 
 def _with_a_folder_of_its_own(loggers: list[Logger]) -> list[Logger]:
@@ -113,18 +143,28 @@ def launch(
     program: str,
     own_callbacks: Sequence[Callback] = (),
 ) -> Any:
-    shared = [callbacks.ModelFile(), callbacks.UploadWeights(), callbacks.Throughput()]
-    with _without_advice():
-        return cli(
-            module,
-            data,
-            args=list(arguments),
-            seed_everything_default=0,
-            auto_configure_optimizers=False,
-            save_config_callback=callbacks.ResolvedConfig,
-            parser_kwargs={"prog": program},
-            trainer_defaults={**TRAINER_DEFAULTS, "callbacks": [*own_callbacks, *shared]},
-        )
+    shared = [
+        callbacks.ModelFile(),
+        callbacks.UploadWeights(),
+        callbacks.Throughput(),
+        resuming.ScheduleToTheNewEnd(),
+    ]
+    try:
+        with _without_advice():
+            return cli(
+                module,
+                data,
+                args=list(arguments),
+                seed_everything_default=0,
+                auto_configure_optimizers=False,
+                save_config_callback=callbacks.ResolvedConfig,
+                parser_class=_Parser,
+                parser_kwargs={"prog": program},
+                trainer_defaults={**TRAINER_DEFAULTS, "callbacks": [*own_callbacks, *shared]},
+            )
+    except SIGTERMException as stop:  # whose own status is 0
+        print(f"{program}: terminated; --ckpt_path goes on from the last epoch", file=sys.stderr)
+        raise SystemExit(128 + signal.SIGTERM) from stop
 
 
 def run(subcommand: str, arguments: Sequence[str]) -> Any:

@@ -12,6 +12,7 @@ from e2vid.evaluation.compare import evaluate
 from e2vid.evaluation.summary import summaries
 from e2vid.models.files import SHIPPED, describe, read_stored
 from e2vid.models.network import Network
+from e2vid.training.callbacks import run_folder
 
 MODEL = "model"
 
@@ -63,9 +64,8 @@ def score(module: LightningModule, network: Network, settings: dict[str, Any]) -
         for metric in summary.metrics:
             for mean in summary.means(metric, MODEL):
                 module.log(f"{prefix}/{metric}", mean, batch_size=1)
-    trainer = module.trainer
-    folder = Path(trainer.log_dir or trainer.default_root_dir)
-    if trainer.is_global_zero:
+    folder = run_folder(module.trainer)
+    if module.trainer.is_global_zero:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "test.json").write_text(reports.as_json(rows), encoding="utf-8")
         print(f"\n{reports.as_terminal(rows)}The rows are in {folder / 'test.json'}")

@@ -57,7 +57,7 @@ def test_ranks_differ_in_data_agree_in_weights_and_resume_their_schedule(fit, ti
 
     assert fit(*witnessed("alone", 2)) == 0
     assert early["rates"] + first["rates"] == pytest.approx(report("alone0")["rates"])
-    weights = "--model.initial_weights=runs/quick/version_1/model.safetensors"
+    weights = "--model.initial_weights=runs/quick/version_0/model.safetensors"
     assert fit(weights, "--model.learning_rate=0", *witnessed("whole", 1)) == 0
     for name in "val/ssim", "val/events":
         whole = pytest.approx(report("whole0")["scores"][name], rel=1e-4)

@@ -1,5 +1,8 @@
 import csv
+import errno
 import os
+import signal
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,7 @@ from e2vid.models.files import save_model
 from e2vid.training.module import Reconstruction
 
 SHIPPED = Path(__file__).parents[2] / "e2vid/models/weights"
+LAST = "--ckpt_path=runs/quick/version_0/checkpoints/last.ckpt"
 RECIPES = [
     ["configs/ablation.yaml"],
     ["configs/paper.yaml", "configs/gpu.yaml"],
@@ -64,8 +68,84 @@ def test_a_run_that_died_goes_on_to_the_weights_of_one_that_did_not(fit, monkeyp
         fit("--trainer.max_epochs=3")
     checkpoint = "--ckpt_path=runs/quick/version_1/checkpoints/last.ckpt"
     assert fit("--trainer.max_epochs=3", checkpoint) == 0
-    whole, resumed = (load_model(f"runs/quick/version_{n}/model.safetensors") for n in (0, 2))
+    whole, resumed = (load_model(f"runs/quick/version_{n}/model.safetensors") for n in (0, 1))
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), atol=1e-6, rtol=0)
+    losses = logged("train/loss", "runs/quick/version_1")
+    assert losses == pytest.approx(logged("train/loss"), rel=1e-4)
+    assert not Path("runs/quick/version_2").exists()
+
+
+def at_step(monkeypatch, number, act):
+    step = Reconstruction.training_step
+
+    def watched(self, batch):
+        if number in (None, self.global_step):
+            act(self)
+        return step(self, batch)
+
+    monkeypatch.setattr(Reconstruction, "training_step", watched)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
+@pytest.mark.parametrize("saving", [[], ["--checkpoint.every_n_train_steps=2"]])
+def test_a_terminated_run_fails_and_goes_on_to_a_later_end(fit, monkeypatch, saving):
+    with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
+        at_step(patch, 4, lambda _: signal.raise_signal(signal.SIGTERM))
+        fit("--trainer.max_epochs=2", *saving)
+    assert stop.value.code == 143
+    rates = []
+    at_step(
+        monkeypatch, None, lambda m: rates.append(m.trainer.optimizers[0].param_groups[0]["lr"])
+    )
+    assert fit("--trainer.max_epochs=4", LAST, *saving) == 0
+    resumed, rates[:] = rates[:], []
+    assert fit("--trainer.max_epochs=4") == 0
+    assert resumed == pytest.approx(rates[4 if saving else 3 :])
+    config = yaml.safe_load(Path("runs/quick/version_0/config.yaml").read_text())
+    assert config["trainer"]["max_epochs"] == 4
+
+
+def test_a_finished_run_goes_on_and_its_best_checkpoint_starts_a_branch(fit):
+    assert fit() == 0
+    assert fit("--trainer.max_epochs=2", LAST) == 0
+    assert logged("epoch")[-1] == 1
+    assert fit("--trainer.max_epochs=3", LAST.replace("last", "best")) == 0
+    assert (logged("epoch")[-1], logged("epoch", "runs/quick/version_1")[-1]) == (1, 2)
+
+
+def test_a_failed_save_keeps_the_last_checkpoint(fit, monkeypatch, capsys):
+    assert fit() == 0
+    before = (file := Path(LAST.partition("=")[2])).read_bytes()
+
+    def full_disk(path, content, write=Path.write_bytes):
+        if path.suffix != ".ckpt":
+            return write(path, content)
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    assert fit("--trainer.max_epochs=2", "--best.save_top_k=0", LAST) == 1
+    assert "last.ckpt" in capsys.readouterr().err.splitlines()[-1]
+    assert file.read_bytes() == before
+
+
+def test_a_wrong_option_is_a_few_lines(fit, capsys):
+    with pytest.raises(SystemExit):
+        fit("--data.batch_size=many")
+    error = capsys.readouterr().err
+    assert "batch_size" in error
+    assert len(error.splitlines()) < 6
+
+
+def test_a_checkpoint_imports_no_class_that_it_names(fit, monkeypatch, tmp_path):
+    assert fit() == 0
+    Path("planted.py").write_text("open('ran', 'w')")
+    monkeypatch.syspath_prepend(tmp_path)
+    checkpoint = torch.load(LAST.partition("=")[2])
+    checkpoint["hyper_parameters"] = {"network": {"class_path": "planted.Network"}}
+    torch.save(checkpoint, "other.ckpt")
+    assert fit("--ckpt_path=other.ckpt", command="validate") == 0
+    assert not Path("ran").exists()
 
 
 @pytest.mark.parametrize("command", ["fit", "validate"])

@@ -14,19 +14,10 @@ from e2vid.evaluation.benchmark.streams import moving_edges
 from e2vid.stereo.data.simulated import Layered
 from e2vid.stereo.files import load_stereo
 
+from .conftest import TINY_STEREO
+
 CONFIGS = Path(__file__).parents[2] / "configs" / "stereo"
 WIDTH, HEIGHT, DISPARITY = 131, 50, 12
-TINY = [
-    "--data.source={class_path: Layered, init_args: {photos: null, height: 32, width: 48,"
-    " disparity: [1, 14], scenes: [2, 1, 1]}}",
-    "--data.also_validate=null",
-    "--trainer.precision=32",
-    "--trainer.check_val_every_n_epoch=1",
-    "--data.crop=[32,48]", "--data.workers=0", "--data.batch_size=2", "--data.batches_per_epoch=2",
-    "--model.network.width=4", "--model.network.blocks=[1,1,1,1]",
-    "--model.network.max_disparity=16", "--trainer.max_epochs=1", "--trainer.accelerator=cpu",
-    "--trainer.enable_progress_bar=false",
-]  # fmt: skip
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +42,7 @@ def stereo(output, *options, right="right.npz"):
 def ied2s(command, *configs_and_options):
     words = [w if w.startswith("--") else f"--config={CONFIGS / w}" for w in configs_and_options]
     configs = [word for word in words if word.startswith("--config")]
-    return main(["ied2s", command, *configs, *TINY, *words[len(configs) :]])
+    return main(["ied2s", command, *configs, *TINY_STEREO, *words[len(configs) :]])
 
 
 def logged(name):
@@ -152,6 +143,17 @@ def test_both_stages_train_and_the_student_runs_without_its_teacher(recipe):
     file, checkpoint = f"{folder}/model.safetensors", f"{folder}/checkpoints/last.ckpt"
     torch.testing.assert_close(load_stereo(file).state_dict(), load_stereo(checkpoint).state_dict())
     assert stereo("maps", "--times=times.txt", f"--model={file}") == 0
+
+
+def test_a_finished_run_goes_on_along_a_longer_cosine():
+    assert ied2s("fit", "cpu_teacher.yaml") == 0
+    file = "runs/teacher/version_0/checkpoints/last.ckpt"
+    watch = "--trainer.callbacks+=LearningRateMonitor", "--trainer.log_every_n_steps=1"
+    assert (
+        ied2s("fit", "cpu_teacher.yaml", f"--ckpt_path={file}", "--trainer.max_epochs=2", *watch)
+        == 0
+    )
+    assert logged("teacher")["lr-Soap"] == pytest.approx(3e-3 * (1 + np.cos(np.pi * 3 / 4)) / 2)
 
 
 def test_one_batch_is_learnt_by_heart():
