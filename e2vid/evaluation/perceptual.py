@@ -82,7 +82,11 @@ class VggDistance(FeatureDistance):
 
 
 class Lpips(FeatureDistance):
-    """Zhang et al. 2018, version 0.1, on `net`: "vgg" or "alex"."""
+    """Zhang et al. 2018, version 0.1, on `net`: "vgg" or "alex".
+
+    The `lpips` package and torchmetrics need torchvision, and cannot use one truth's features for
+    several pictures. The learned weights here are torchmetrics', and the tests hold it to that.
+    """
 
     shift: Tensor
     scale: Tensor

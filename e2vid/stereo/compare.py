@@ -19,7 +19,7 @@ from e2vid.stereo import metrics
 from e2vid.stereo.data.middlebury import Middlebury, Pair
 from e2vid.stereo.data.recorded import RecordedPair, recorded_pairs
 from e2vid.stereo.files import load_stereo
-from e2vid.stereo.inputs import WINDOW_US, Eye, Inputs
+from e2vid.stereo.inputs import WINDOW_US, EventEncoder, Inputs
 from e2vid.stereo.network import MIN_CONFIDENCE
 
 DISPARITIES = 64
@@ -76,7 +76,7 @@ def sgbm(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.nan_to_num(filled, posinf=0)
 
 
-def _watched(pair: AnyPair, cameras: Sequence[Eye | Reconstructor]) -> Iterator[int]:
+def _watched(pair: AnyPair, cameras: Sequence[EventEncoder | Reconstructor]) -> Iterator[int]:
     """Each of the pair's times, once both cameras have its events."""
     windows = [between(iter([events]), pair.times_us) for events in pair.events]
     for t_us in pair.times_us.tolist():
@@ -99,9 +99,11 @@ def _network(source: str) -> Method:
         if not network.bins:
             yield torch.tensor(np.stack(_images(pair)), dtype=torch.float32)[:, None]
             return
-        eyes = [Eye(*pair.size, Inputs(network.bins, network.picture)) for _ in pair.events]
-        for t_us in _watched(pair, eyes):
-            yield torch.stack([eye.planes(t_us) for eye in eyes])
+        encoders = [
+            EventEncoder(*pair.size, Inputs(network.bins, network.picture)) for _ in pair.events
+        ]
+        for t_us in _watched(pair, encoders):
+            yield torch.stack([encoder.planes(t_us) for encoder in encoders])
 
     def method(pair: AnyPair) -> Maps:
         for seen in planes(pair):

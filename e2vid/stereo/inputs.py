@@ -49,7 +49,7 @@ def spreading(forward_map: np.ndarray) -> csr_array:
     return csr_array(entries, shape=(height * width,) * 2)
 
 
-class Eye:
+class EventEncoder:
     """Follows one camera. `spreading` rectifies it; see `spreading`."""
 
     def __init__(
@@ -107,7 +107,7 @@ def planes_of(
     inputs: Inputs,
     spreading: csr_array | None = None,
 ) -> Tensor:
-    """`Eye.planes` for events that are all at hand."""
-    eye = Eye(width, height, inputs, spreading)
-    eye.push(events)
-    return eye.planes(t_us)
+    """`EventEncoder.planes` for events that are all at hand."""
+    encoder = EventEncoder(width, height, inputs, spreading)
+    encoder.push(events)
+    return encoder.planes(t_us)

@@ -15,7 +15,7 @@ from e2vid.reconstruction.schedule import DEFAULT_FPS, Rate, Span, Times, second
 from e2vid.recordings import Frame, Recording
 from e2vid.recordings.calibration import Camera, Rig
 from e2vid.stereo.files import load_stereo
-from e2vid.stereo.inputs import Eye, Inputs, spreading
+from e2vid.stereo.inputs import EventEncoder, Inputs, spreading
 from e2vid.stereo.network import MAX_DISPARITY, MIN_CONFIDENCE, MULTIPLE
 
 MAX_VOLUME = 2048 * 2048 * 64  # pixels × disparities; about 4 GB for the shipped model
@@ -79,15 +79,15 @@ class StereoVideo:
 
     def _planes(self, recording: Recording, camera: Camera | None) -> Iterator[tuple[int, Tensor]]:
         inputs = Inputs(self.network.bins, self.network.picture)
-        eye = Eye(
+        encoder = EventEncoder(
             recording.width, recording.height, inputs, camera and spreading(camera.forward_map)
         )
         with closing(read_ahead(recording)) as chunks:
             for item in self.schedule.cut(chunks, self._span):
                 if isinstance(item, Events):
-                    eye.push(item)
+                    encoder.push(item)
                 else:
-                    yield item, eye.planes(item)
+                    yield item, encoder.planes(item)
 
 
 def _size(sensor: Recording | Camera) -> str:

@@ -13,7 +13,7 @@ from e2vid.simulation.photos import read_photo, resized
 from e2vid.simulation.scenes import Layer, Motion, Scene
 from e2vid.simulation.sensor import SensorSettings
 from e2vid.stereo.data.samples import Sample, Source
-from e2vid.stereo.data.simulated import film
+from e2vid.stereo.data.simulated import simulate_events
 from e2vid.stereo.inputs import WINDOW_US, Inputs, planes_of
 
 DURATION_US = 600_000
@@ -66,12 +66,14 @@ class Pair:
         amplitudes = 1e4 * np.array([*_DIRECTION, 0, 0])[:, None]  # so wide a sine is a line
         centre = np.array([width / 2, height / 2, 0, 0])
         motion = Motion(centre, amplitudes, np.full((4, 1), 1e-4), np.zeros((4, 1)))
-        rng, filmed = np.random.default_rng(0), []
+        rng, streams = np.random.default_rng(0), []
         for image, threshold in zip(self.images, THRESHOLDS, strict=True):
             scene = Scene(height, width, [Layer(image, None, motion)])
             sensor = replace(_SENSOR, threshold=(threshold, threshold))
-            filmed.append(film(rng, scene, _SPEED_PX_PER_US, DURATION_US, sensor, _NOISE))
-        return filmed
+            streams.append(
+                simulate_events(rng, scene, _SPEED_PX_PER_US, DURATION_US, sensor, _NOISE)
+            )
+        return streams
 
     def sample(self, inputs: Inputs | None) -> Sample:
         height, width = self.disparity.shape

@@ -15,7 +15,7 @@ ALIGNED = (0.0, 1.0)
 class Sample(NamedTuple):
     """In a batch each field has a first dimension more."""
 
-    events: Tensor  # (2, C, H, W), the left and the right `Eye.planes`
+    events: Tensor  # (2, C, H, W), the left and the right `EventEncoder.planes`
     images: Tensor  # (2, H, W) in [0, 1]
     disparity: Tensor  # (H, W), 0 where unknown
     offsets: Tensor  # (2,), see `network.cost_volume`

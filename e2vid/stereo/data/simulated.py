@@ -1,4 +1,4 @@
-"""Layers of photos at different depths, filmed by two unlike event cameras."""
+"""Layers of photos at different depths, seen by two unlike event cameras."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -82,12 +82,14 @@ class _Scenes:
         if self.inputs:
             history_us = self.inputs.history_us + WINDOW_US  # a new sensor is slow to start
             for view in views:
-                events = film(rng, view, speed, history_us, settings.sensor, settings.noise)
+                events = simulate_events(
+                    rng, view, speed, history_us, settings.sensor, settings.noise
+                )
                 seen.append(planes_of(events, history_us, view.width, view.height, self.inputs))
         return Sample.of(seen, images, _disparity(left, planes))
 
 
-def film(
+def simulate_events(
     rng: np.random.Generator,
     scene: Scene,
     speed_px_per_us: float,
