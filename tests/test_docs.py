@@ -35,6 +35,7 @@ NOT_RUN = {
 }
 SMALLER = {
     "fit": TINY,
+    "validate": TINY,
     "ied2s fit": TINY_STEREO,
     "adapt": ["--steps=2"],
     "bench": ["--size=48x32", "--repeats=1"],
@@ -138,6 +139,7 @@ def test_a_page_s_commands_run_one_after_another(
     monkeypatch.setenv("PYTHONPATH", "examples", prepend=":" if sys.platform != "win32" else ";")
     monkeypatch.setattr(suite, "CLIPS", {"day": CLIP})
     monkeypatch.setattr(sources, "sample_recording", lambda: suite.SuiteClip("small", CLIP))
+    monkeypatch.setattr("e2vid.training.real_footage.MATCHED", ["matched_ssim"])  # no download
     monkeypatch.setattr("e2vid.training.adapting.VALIDATION_SEQUENCES", 1)
     monkeypatch.setattr("e2vid.evaluation.benchmark.costs.peak_megabytes", lambda *job: 0)
 

@@ -105,4 +105,4 @@ def _band(dtype: torch.dtype, device: torch.device) -> Tensor:
     radius = SSIM_TAPS // 2
     distance = torch.arange(_BLUR_BLOCK + 2 * radius)[:, None] - torch.arange(_BLUR_BLOCK) - radius
     weights = torch.exp(-0.5 * (distance.double() / SSIM_SIGMA) ** 2) * (distance.abs() <= radius)
-    return (weights / weights.sum(0)).to(device, dtype)
+    return (weights / weights.sum(0)).to(dtype).to(device)  # Apple's GPU takes no float64

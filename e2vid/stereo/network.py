@@ -12,6 +12,7 @@ MAX_DISPARITY = 256  # a 16-bit PNG of 256 × disparity holds no more
 MIN_CONFIDENCE = 0.6  # below it a disparity counts as a guess
 _PEAK_PX, _CLOSE_PX = 4, 2
 _NEIGHBOURHOOD_PX, _LEAST_ACTIVE = 9, 3
+_MAX_WIDTH, _MAX_BLOCKS, _MAX_BINS = 64, 32, 64  # a model file cannot ask for all the memory
 _POOLS = (8, 16, 32, 64)
 _PIXELS_AT_ONCE = 1 << 12
 
@@ -52,6 +53,10 @@ class StereoNetwork(nn.Module):
             raise ValueError(f"a branch cannot be fed {bins} bins and the picture {picture!r}")
         if max_disparity % MULTIPLE or not 0 < max_disparity <= MAX_DISPARITY:
             raise ValueError(f"max_disparity must be a multiple of 16 up to {MAX_DISPARITY}")
+        if len(blocks) != 4 or not all(0 < count <= _MAX_BLOCKS for count in blocks):
+            raise ValueError(f"blocks must be four counts from 1 to {_MAX_BLOCKS}")
+        if not (0 < width <= _MAX_WIDTH and 0 <= bins <= _MAX_BINS):
+            raise ValueError(f"width must be from 1 to {_MAX_WIDTH}, and bins at most {_MAX_BINS}")
         self.bins, self.picture, self.width, self.blocks = bins, picture, width, list(blocks)
         self.max_disparity, self.volume = max_disparity, volume
         self.extractor = _Extractor(bins + (picture != "none"), width, blocks)

@@ -103,7 +103,8 @@ class Throughput(Callback):
         self._sequences, self._waiting_s = 0, 0.0
         self._started = self._idle_since = time.perf_counter()
 
-    on_train_start = on_train_epoch_start  # a run that goes on in mid-epoch starts no epoch
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.on_train_epoch_start(trainer, module)  # a run may go on in mid-epoch
 
     def on_train_batch_start(self, *_: Any) -> None:
         self._waiting_s += time.perf_counter() - self._idle_since

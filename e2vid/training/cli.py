@@ -20,6 +20,7 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from e2vid.training import callbacks, resuming, testing
 from e2vid.training.data import SimulatedData
 from e2vid.training.module import Reconstruction
+from e2vid.training.real_footage import RealFootage
 from e2vid.training.sweeps import RUN_FOLDER_VARIABLE
 
 TRAINER_DEFAULTS = {
@@ -97,6 +98,8 @@ class Cli(LightningCLI):
 
 class ReconstructionCli(Cli):
     def before_instantiate_classes(self) -> None:
+        if self.options.data.validation_recordings:
+            self.BEST = "real/ssim", "max"
         super().before_instantiate_classes()
         if self.config.subcommand == "test":
             testing.prepare(self.options)
@@ -168,5 +171,5 @@ def launch(
 
 
 def run(subcommand: str, arguments: Sequence[str]) -> Any:
-    words, own = [subcommand, *arguments], [callbacks.Samples()]
+    words, own = [subcommand, *arguments], [callbacks.Samples(), RealFootage()]
     return launch(ReconstructionCli, Reconstruction, SimulatedData, words, "e2vid", own)

@@ -1,6 +1,7 @@
 """The LightningDataModule: photos and noise in, batches of sequences out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
@@ -9,7 +10,8 @@ from typing import Any
 
 from torch.utils.data import DataLoader
 
-from e2vid.recordings import find_recordings
+from e2vid.evaluation.sequences import Source, find_sources
+from e2vid.recordings import Recording, find_recordings
 from e2vid.simulation.chance import Range
 from e2vid.simulation.noise import NoiseClip, NoiseSettings
 from e2vid.simulation.photos import albums
@@ -20,6 +22,7 @@ from e2vid.training.seeded import SeededData
 from e2vid.training.testing import TestSettings
 
 _TRAINING, _VALIDATION = 0, 1  # keep the two sets' random streams apart
+Paths = list[Path] | Path | None
 
 
 class SimulatedData(SeededData):
@@ -45,6 +48,8 @@ class SimulatedData(SeededData):
         unseen_noise: recordings not trained on. A second validation set has their noise alone.
         validation_sequences: the size of that set.
         validation_windows: windows in each of its sequences.
+        validation_recordings: recordings with true frames, or folders of them. Each validation
+            logs their matched scores as real/…, and the best checkpoint follows those.
         test: the recordings and the protocol of `e2vid test`.
     """
 
@@ -52,8 +57,8 @@ class SimulatedData(SeededData):
         self,
         day_photos: Path | None = None,
         night_photos: Path | None = None,
-        noise: list[Path] | None = None,
-        recordings: list[Path] | None = None,
+        noise: Paths = None,
+        recordings: Paths = None,
         recording_share: float = 0.5,
         take: TakeSettings = TakeSettings(),  # noqa: B008 (frozen)
         batch_size: int = 2,
@@ -65,9 +70,10 @@ class SimulatedData(SeededData):
         workers: int = 0,
         seed: int = 0,
         validation: TakeSettings = TakeSettings(),  # noqa: B008 (frozen)
-        unseen_noise: list[Path] | None = None,
+        unseen_noise: Paths = None,
         validation_sequences: int = 16,
         validation_windows: int = 50,
+        validation_recordings: Paths = None,
         test: TestSettings = TestSettings(),  # noqa: B008 (frozen)
     ) -> None:
         super().__init__()
@@ -86,12 +92,12 @@ class SimulatedData(SeededData):
                 raise ValueError(f"data.{option} must be at least 1, not {count}")
         self.workers, self.seed, self.test = workers, seed, test
         training_album, validation_album = albums(day_photos, night_photos, "data.day_photos")
-        clips = _noise_clips(noise or [], {"take": take, "validation": validation})
+        clips = _noise_clips(noise, {"take": take, "validation": validation})
         largest = take.scaled(max(scales))
         self.training_set = SimulatedBatches(
             training_album, clips, take, batch_size, windows, batches_per_epoch,
             seeds=(), sequences_per_take=sequences_per_take, streams=streams, scales=scales,
-            recordings=_opened(recordings or [], "recordings", partial(with_frames, take=largest)),
+            recordings=_opened(recordings, "recordings", partial(with_frames, take=largest)),
             recording_share=recording_share,
         )  # fmt: skip
         seen = SimulatedBatches(
@@ -103,6 +109,7 @@ class SimulatedData(SeededData):
             recorded_alone = replace(validation, noise=NoiseSettings("true_rate", 0))
             unseen = _opened(unseen_noise, "unseen_noise", NoiseClip)
             self.validation_sets.append(replace(seen, noise_clips=unseen, take=recorded_alone))
+        self.validation_recordings = _held_out(validation_recordings, self.training_set.recordings)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         def seeds() -> tuple[int, ...]:
@@ -142,7 +149,7 @@ def _as_it_is(batch: Any) -> Any:
     return batch
 
 
-def _noise_clips(sources: list[Path], takes: dict[str, TakeSettings]) -> list[NoiseClip]:
+def _noise_clips(sources: Paths, takes: dict[str, TakeSettings]) -> list[NoiseClip]:
     users = [name for name, take in takes.items() if take.noise.recorded != "none"]
     if not users:
         return []
@@ -153,8 +160,24 @@ def _noise_clips(sources: list[Path], takes: dict[str, TakeSettings]) -> list[No
     return _opened(sources, "noise", NoiseClip)
 
 
-def _opened(sources: list[Path], option: str, open_one: Callable[[Path], Any]) -> list[Any]:
+def _opened(sources: Paths, option: str, open_one: Callable[[Path], Any]) -> list[Any]:
+    with _listed(sources, option) as paths:
+        return [open_one(path) for source in paths for path in find_recordings(source)]
+
+
+def _held_out(sources: Paths, trained_on: Sequence[Recording]) -> list[Source]:
+    with _listed(sources, "validation_recordings") as paths:
+        found = find_sources(paths) if paths else []
+        for path in (source.recording.path for source in found):
+            if any(path.samefile(recording.path) for recording in trained_on):
+                raise ValueError(f"{path} is in data.recordings too; validate on others")
+        return found
+
+
+@contextmanager
+def _listed(sources: Paths, option: str) -> Iterator[list[Path]]:
+    """Errors in the block name the option."""
     try:
-        return [open_one(path) for source in sources for path in find_recordings(source)]
+        yield [sources] if isinstance(sources, Path) else sources or []
     except (OSError, ValueError) as error:
         raise ValueError(f"data.{option}: {error}") from error

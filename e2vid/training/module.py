@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_map
 from torchmetrics import MeanMetric
 
 from e2vid.evaluation import metrics
-from e2vid.models.files import DESCRIPTION_KEY, SHIPPED, describe, read_stored
+from e2vid.models.files import DESCRIPTION_KEY, SHIPPED, describe, load_model, read_stored
 from e2vid.models.network import Network, State
 from e2vid.training import testing
 from e2vid.training.batches import Batch
@@ -30,7 +30,7 @@ class Reconstruction(LightningModule):
     """Back-propagation through each sequence, from the state that the one before left.
 
     Args:
-        network: what is trained.
+        network: what is trained. Null for the network of `initial_weights`.
         loss: the weights of the loss's terms.
         scheme: score only a sequence's last picture, as the paper does, or many of them.
         loss_every: for many-to-many, windows between scored pictures.
@@ -39,14 +39,14 @@ class Reconstruction(LightningModule):
         learning_rate: the peak of that schedule.
         warm_up: the share of the steps before that peak.
         weight_decay: decoupled, as in AdamW.
-        initial_weights: "default", "paper", a model file or a checkpoint to start from. Whole
+        initial_weights: a shipped model's name, a model file or a checkpoint to start from. Whole
             sub-modules that it lacks start afresh.
         trained_weights: a regular expression for the start of their names. Others stay fixed.
     """
 
     def __init__(
         self,
-        network: Network,
+        network: Network | None = None,
         loss: Loss = Loss(),  # noqa: B008 (frozen)
         scheme: Literal["many-to-one", "many-to-many"] = "many-to-one",
         loss_every: int = 1,
@@ -59,6 +59,10 @@ class Reconstruction(LightningModule):
         trained_weights: str = "",
     ) -> None:
         super().__init__()
+        if network is None:
+            if initial_weights is None:
+                raise ValueError("name model.network or model.initial_weights, as a --config does")
+            network = load_model(initial_weights).train()
         self.network, self.loss, self.scheme, self.loss_every = network, loss, scheme, loss_every
         self.also_scored, self.optimiser, self.learning_rate = also_scored, optimiser, learning_rate
         self.warm_up, self.weight_decay = warm_up, weight_decay

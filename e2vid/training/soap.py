@@ -67,4 +67,5 @@ def _as_matrix(gradient: Tensor) -> Tensor:
 
 
 def _eigenvectors(covariance: Tensor) -> Tensor:
-    return torch.linalg.eigh(covariance.double()).eigenvectors.to(covariance.dtype)
+    matrix = covariance.cpu() if covariance.is_mps else covariance  # Apple's GPU has no float64
+    return torch.linalg.eigh(matrix.double()).eigenvectors.to(covariance)

@@ -42,6 +42,7 @@ def prepare(options: Namespace) -> None:
         raise ValueError("nothing trained to test; pass --ckpt_path or --model.initial_weights")
     for option in "day_photos", "night_photos", "recordings", "unseen_noise":
         options.data[option] = None
+    options.data.validation_recordings = None
     options.data.take.noise.recorded = options.data.validation.noise.recorded = "none"
 
 

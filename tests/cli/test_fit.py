@@ -11,8 +11,12 @@ import torch
 import yaml
 
 from e2vid import load_model
+from e2vid.cli import main
+from e2vid.evaluation.compare import evaluate
+from e2vid.evaluation.perceptual import WeightsUnavailable
 from e2vid.models.event_driven import EventDriven
 from e2vid.models.files import save_model
+from e2vid.simulation.photos import sample_photo
 from e2vid.training.module import Reconstruction
 
 SHIPPED = Path(__file__).parents[2] / "e2vid/models/weights"
@@ -113,6 +117,44 @@ def test_a_finished_run_goes_on_and_its_best_checkpoint_starts_a_branch(fit):
     assert (logged("epoch")[-1], logged("epoch", "runs/quick/version_1")[-1]) == (1, 2)
 
 
+@pytest.fixture
+def recordings(fit, monkeypatch):
+    """Two folders of simulated clips, and no VGG16."""
+
+    def offline(net):
+        raise WeightsUnavailable("offline")
+
+    monkeypatch.setattr("e2vid.evaluation.scoring.Lpips", offline)
+    for seed, path in enumerate(["train/a.npz", "held/b.npz", "held/c.npz"]):
+        small = "--width=40", "--height=32", "--seconds=0.3", f"--seed={seed}"
+        assert main(["simulate", str(sample_photo("camera.png")), "-o", path, *small]) == 0
+    return "--data.recordings=train", "--data.validation_recordings=held"
+
+
+def test_fine_tuning_logs_what_evaluate_gives_and_keeps_the_best(fit, recordings, monkeypatch):
+    @torch.no_grad()
+    def spoil(module):
+        for weight in module.network.parameters():
+            weight.zero_()
+
+    at_step(monkeypatch, 4, spoil)
+    assert fit(*recordings, "--trainer.max_epochs=2", configs=["configs/finetune.yaml"]) == 0
+    folder = Path("runs/finetune/version_0")
+    assert len(list(folder.glob("samples/real_*.png"))) == 2
+    for epoch, name in enumerate(["best", "last"]):
+        file = folder / f"checkpoints/{name}.ckpt"
+        rows = evaluate("held", file, "matched", metrics=["matched_ssim"])
+        scores = [row["matched_ssim"] for row in rows]
+        assert logged("real/b/ssim", folder)[epoch] == pytest.approx(scores[0], abs=1e-4)
+        assert logged("real/ssim", folder)[epoch] == pytest.approx(np.mean(scores), abs=1e-4)
+    assert logged("real/correlation", folder)[0] > 0.3
+
+
+def test_a_recording_is_not_both_trained_and_validated_on(fit, recordings, capsys):
+    assert fit(*recordings, "--data.recordings=[train, held/c.npz]") == 1
+    assert "c.npz is in data.recordings too" in capsys.readouterr().err
+
+
 def test_a_failed_save_keeps_the_last_checkpoint(fit, monkeypatch, capsys):
     assert fit() == 0
     before = (file := Path(LAST.partition("=")[2])).read_bytes()
@@ -199,7 +241,9 @@ def test_the_gpu_recipe_runs_the_plain_back_end_in_mixed_precision(fit, network)
 
 
 @pytest.mark.parametrize("asked_by", ["config", "agent"])
-def test_wandb_gets_the_config_metrics_video_and_weights(fit, asked_by, monkeypatch, tmp_path):
+def test_wandb_gets_the_config_metrics_video_and_weights(
+    fit, recordings, asked_by, monkeypatch, tmp_path
+):
     wandb = pytest.importorskip("wandb")
     for name in "DIR", "CACHE_DIR", "CONFIG_DIR", "DATA_DIR":
         monkeypatch.setenv(f"WANDB_{name}", str(tmp_path))
@@ -211,7 +255,7 @@ def test_wandb_gets_the_config_metrics_video_and_weights(fit, asked_by, monkeypa
         monkeypatch.setenv("WANDB_RUN_ID", "first")
         configs, folder = configs[:1], "runs/sweep-abc/first"
     try:
-        assert fit(configs=configs) == 0
+        assert fit(*recordings, configs=configs) == 0
         assert wandb.run.config["resolved"]["data"]["windows"] == 4
     finally:
         wandb.finish()
@@ -219,7 +263,13 @@ def test_wandb_gets_the_config_metrics_video_and_weights(fit, asked_by, monkeypa
     assert list(tmp_path.glob(f"{folder}/config.yaml"))
     assert list(tmp_path.rglob("offline-run-*/files/media/videos/**/*.mp4"))
     record = next(tmp_path.rglob("offline-run-*/*.wandb")).read_bytes()
-    for logged_name in b"val/correlation", b"last.ckpt", b"model.safetensors":
+    for logged_name in (
+        b"val/correlation",
+        b"real/ssim",
+        b"real/samples",
+        b"best.ckpt",
+        b"model.safetensors",
+    ):
         assert logged_name in record
 
 

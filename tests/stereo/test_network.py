@@ -6,7 +6,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from e2vid.models.files import STEREO, described, write_stored
 from e2vid.stereo import losses, metrics
+from e2vid.stereo.files import load_stereo
 from e2vid.stereo.network import StereoNetwork, cost_volume, likeliest
 
 
@@ -33,6 +35,13 @@ def test_disparity_is_the_peak_of_trilinear_scores_on_an_odd_sensor():
     upsampled = F.interpolate(scores[:, None], scale_factor=4, mode="trilinear")[0, 0, :, -21:, :37]
     expected = likeliest(upsampled.flatten(1).T)[0].view(1, 21, 37)
     torch.testing.assert_close(network.estimate(pair)[0], expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("absurd", [{"width": 10**6}, {"blocks": [10**9] * 4}, {"bins": 10**9}])
+def test_a_file_that_declares_an_absurd_size_is_refused(absurd, tmp_path):
+    write_stored(tmp_path / "big", described(STEREO, absurd), {}, overwrite=False)
+    with pytest.raises(ValueError, match="from 1 to"):
+        load_stereo(tmp_path / "big")
 
 
 def test_a_lesser_peak_lowers_the_confidence_and_leaves_the_disparity():
