@@ -31,7 +31,7 @@ NOT_RUN = {
     r"\.\./shared|docs/figures": "needs the reference data at full size",
     r"cuda|num_nodes": "needs GPUs",
     r"^e2vid view": "serves until it is stopped",
-    r"calibrate\.py|bench readers": "has a test of its own, with a fitting input",
+    r"calibrate\.py": "has a test of its own, with a fitting input",
 }
 SMALLER = {
     "fit": TINY,
