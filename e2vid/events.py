@@ -11,6 +11,18 @@ from numpy.typing import ArrayLike
 MAX_SENSOR_SIDE = 8192
 MAX_STEP_BACK_US = 100_000
 MAX_TIME_US = 2**61  # differences of two stamps still fit in int64
+MAX_EVENTS_PER_US = 1000  # of the fastest sensors
+
+
+class BadEvent(ValueError):
+    """The first event of some arrays that cannot be right."""
+
+    def __init__(self, index: int, fault: str, message: str = "") -> None:
+        super().__init__(index, fault, message)
+        self.index, self.fault, self._message = index, fault, message
+
+    def __str__(self) -> str:
+        return self._message or self.fault
 
 
 def check_sensor_size(width: int, height: int) -> None:
@@ -40,15 +52,20 @@ class Events:
         if x.ndim != 1 or not x.shape == y.shape == t.shape == p.shape:
             shapes = ", ".join(str(column.shape) for column in (x, y, t, p))
             raise ValueError(f"x, y, t and p must be flat arrays of one length, not {shapes}")
-        on_sensor = f"outside the {width}x{height} sensor"
-        _check_column("x", x, 0, width - 1, on_sensor)
-        _check_column("y", y, 0, height - 1, on_sensor)
-        _check_column("p", p, -1, 1, "but polarity is 0/1 or -1/+1")
-        _check_column("t", t, -MAX_TIME_US, MAX_TIME_US, "which is no time in microseconds")
+        _check_not_seconds(t)
+        x, y, t = (np.rint(column) if column.dtype.kind == "f" else column for column in (x, y, t))
+        for name, values, low, high, complaint in _limits(x, y, t, p, width, height):
+            if values.dtype.kind not in "biuf":
+                raise ValueError(f"{name} must hold numbers, not {values.dtype}")
+            # NaN fails both comparisons.
+            if len(values) and not (low <= values.min().item() and values.max().item() <= high):
+                index = int(np.argmin(_within(values, low, high)))
+                fault = f"{name} = {values[index]:.15g}, {complaint}"
+                raise BadEvent(index, fault, f"event {index} has {fault}")
         return cls(
             np.ascontiguousarray(x, np.uint16),
             np.ascontiguousarray(y, np.uint16),
-            np.ascontiguousarray(np.rint(t) if t.dtype.kind == "f" else t, np.int64),
+            np.ascontiguousarray(t, np.int64),
             (p > 0).view(np.uint8),
         )
 
@@ -80,13 +97,41 @@ class Events:
         return int(np.searchsorted(self.t, t_us, side="right"))
 
 
-def _check_column(name: str, values: np.ndarray, low: int, high: int, complaint: str) -> None:
-    if values.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold numbers, not {values.dtype}")
-    # NaN fails both comparisons.
-    if len(values) and not (low <= values.min().item() and values.max().item() <= high):
-        index = int(np.argmin((values >= float(low)) & (values <= float(high))))
-        raise ValueError(f"event {index} has {name} = {values[index]}, {complaint}")
+def are_valid(
+    x: np.ndarray, y: np.ndarray, t: np.ndarray, p: np.ndarray, width: int, height: int
+) -> np.ndarray:
+    """(N,) bool: the events that `Events.checked` accepts."""
+    limits = _limits(np.rint(x), np.rint(y), t, p, width, height)
+    return np.all([_within(values, low, high) for _, values, low, high, _ in limits], axis=0)
+
+
+def _limits(
+    x: np.ndarray, y: np.ndarray, t: np.ndarray, p: np.ndarray, width: int, height: int
+) -> Iterator[tuple[str, np.ndarray, int, int, str]]:
+    yield "x", x, 0, width - 1, f"outside the {width}x{height} sensor"
+    yield "y", y, 0, height - 1, f"outside the {width}x{height} sensor"
+    yield "p", p, -1, 1, "but polarity is 0/1 or -1/+1"
+    yield "t", t, -MAX_TIME_US, MAX_TIME_US, "which is no time in microseconds"
+
+
+def _within(values: np.ndarray, low: int, high: int) -> np.ndarray:
+    return (values >= np.float64(low)) & (values <= np.float64(high))
+
+
+def _check_not_seconds(t: np.ndarray) -> None:
+    """Rounded to microseconds, stamps in seconds would all fall on a few instants."""
+    if t.dtype.kind != "f" or len(t) < 8:
+        return
+    shortest = len(t) / MAX_EVENTS_PER_US
+    if abs(float(t[-1]) - float(t[0])) < shortest and 0 < np.ptp(t) < shortest and (t % 1).any():
+        raise ValueError(
+            f"t runs from {t[0]} to {t[-1]} over {len(t)} events, which looks like seconds; "
+            "it must be in microseconds"
+        )
+
+
+def step_back(before_us: int, after_us: int) -> str:
+    return f"time steps back from {before_us / 1e6:.6f} s to {after_us / 1e6:.6f} s"
 
 
 class Clock:
@@ -107,9 +152,10 @@ class Clock:
             lateness = t - events.t
             if lateness.max() > MAX_STEP_BACK_US:
                 index = int(np.argmax(lateness > MAX_STEP_BACK_US))
-                raise ValueError(
-                    f"time steps back from {t[index] / 1e6:.6f} s to {events.t[index] / 1e6:.6f} s,"
-                    f" more than the {MAX_STEP_BACK_US / 1e6} s allowed: was the clock reset?"
+                raise BadEvent(
+                    index,
+                    f"{step_back(t[index], events.t[index])}, more than the "
+                    f"{MAX_STEP_BACK_US / 1e6} s allowed: was the clock reset?",
                 )
             self.late_events += int(np.count_nonzero(lateness))
         self.now_us = int(t[-1])

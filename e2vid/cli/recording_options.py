@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from e2vid.recordings import open_recording
-from e2vid.recordings.columns import NANOSECONDS
+from e2vid.recordings.time_units import NANOSECONDS
 from e2vid.recordings.reader import Reader
 
 

@@ -1,10 +1,12 @@
 """Telling a recording's format, and finding the recordings in a folder."""
 
+import re
 from importlib import import_module
 from pathlib import Path
 
-from e2vid.recordings.columns import NANOSECONDS
+from e2vid.recordings.formats.arrays import sequence_files
 from e2vid.recordings.reader import Options, Reader, RecordingError
+from e2vid.recordings.time_units import NANOSECONDS
 
 # Each reader's module is imported only for a file of its format.
 _NUMPY, _HDF5 = "arrays.npy.NumpyReader", "arrays.hdf5.Hdf5Reader"
@@ -13,9 +15,11 @@ _TEXT, _ROS = "text.files.TextReader", "ros.bags.BagReader"
 _EVENT_STREAM = "event_stream.EventStreamReader"
 _BY_MAGIC = {
     b"#!AER-DAT4": _AEDAT4,
+    b"#!AER-DAT3.1": "aedat.aedat3.Aedat3Reader",
     b"#!AER-DAT": _AEDAT2,
     b"Event Stream\x02": _EVENT_STREAM,
     b"\x89HDF": _HDF5,
+    b"MATLAB 7.3": _HDF5,
     b"#ROSBAG": _ROS,
 }
 _BY_SUFFIX = {
@@ -24,12 +28,14 @@ _BY_SUFFIX = {
     ".raw": "prophesee.files.RawReader",
     ".dat": "prophesee.files.DatReader",
     ".es": _EVENT_STREAM,
+    ".bin": "n_mnist.NMnistReader",
+    ".mat": "arrays.matlab.MatlabReader",
     **dict.fromkeys((".bag", ".db3", ".mcap"), _ROS),
     **dict.fromkeys((".h5", ".hdf5"), _HDF5),
     **dict.fromkeys((".npz", ".npy"), _NUMPY),
     **dict.fromkeys((".txt", ".csv", ".tsv", ".zip", ".gz"), _TEXT),
 }
-_BY_MEMBER = {"events_ts.npy": _NUMPY, "events.txt": _TEXT}
+_BY_MEMBER = {"events_ts.npy": _NUMPY, "dataset_events_t.npy": _NUMPY, "events.txt": _TEXT}
 _FIRST_BAG_FILE = ("_0.db3", "_0.mcap", ".db3", ".mcap")
 _COMPANIONS = ("readme", "licen", "timestamps", "times.", "images.", "calib", "groundtruth", "imu.")
 
@@ -52,6 +58,8 @@ def open_recording(
     if time_unit is not None and time_unit not in NANOSECONDS:
         raise ValueError(f"unknown time unit {time_unit!r}; choose from {', '.join(NANOSECONDS)}")
     path = Path(path).expanduser()
+    if re.fullmatch(r"(dataset_)?events_(ts?|xy|p)\.npy", path.name) and path.is_file():
+        path = path.parent  # one of three arrays
     module, name = _reader_name(path).rsplit(".", 1)
     reader = getattr(import_module(f"e2vid.recordings.formats.{module}"), name)
     return reader(path, Options(width, height, camera, time_unit, columns))
@@ -79,7 +87,7 @@ def _recordings_in(folder: Path) -> list[Path]:
             if not folder.resolve().is_relative_to(entry.resolve()):  # a link back up
                 found += _recordings_in(entry)
         elif (reader := _BY_SUFFIX.get(entry.suffix.lower())) and not (
-            reader == _TEXT and name.startswith(_COMPANIONS)
+            reader == _TEXT and (name.startswith(_COMPANIONS) or "labels" in name)
         ):
             found.append(entry)
     return found
@@ -91,6 +99,8 @@ def _folder_reader(folder: Path) -> str | None:
         return _ROS
     if any((folder / f"{folder.name}{ending}").is_file() for ending in _FIRST_BAG_FILE):
         return _ROS  # recording ended before the metadata was written
+    if sequence_files(folder):
+        return "arrays.time_lens.TimeLensReader"
     return next((name for file, name in _BY_MEMBER.items() if (folder / file).is_file()), None)
 
 
@@ -116,6 +126,8 @@ def _reader_name(path: Path) -> str:
         if start.startswith(magic):
             return name
     suffix = path.suffix.lower()
+    if suffix in (".dat", ".bin") and not re.search(rb"[\0-\x08\x0e-\x1f]", start):
+        return _TEXT
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
     if b"\0" not in start:

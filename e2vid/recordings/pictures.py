@@ -7,6 +7,10 @@ import numpy as np
 
 
 def decode_picture(path: Path, flags: int = cv2.IMREAD_GRAYSCALE) -> np.ndarray | None:
-    """None if the file holds no picture. OpenCV raises on an empty one."""
-    encoded = np.frombuffer(path.read_bytes(), np.uint8)
-    return cv2.imdecode(encoded, flags) if len(encoded) else None
+    """None if the file holds no picture."""
+    return picture_in(path.read_bytes(), flags)
+
+
+def picture_in(encoded: bytes, flags: int = cv2.IMREAD_GRAYSCALE) -> np.ndarray | None:
+    # OpenCV raises on an empty file.
+    return cv2.imdecode(np.frombuffer(encoded, np.uint8), flags) if encoded else None

@@ -1,10 +1,7 @@
 """What all formats share: the sensor's size, the checks, and messages that name the place."""
 
-import bisect
-import copy
 import logging
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2vid.events import MAX_SENSOR_SIDE, Clock, Events, check_sensor_size
-from e2vid.recordings.columns import first_stamps, guess_unit, named_unit
+from e2vid.events import BadEvent, Events, check_sensor_size
 from e2vid.recordings.containers.written_part import WrittenPart
 from e2vid.recordings.recording import TRIGGER, Frame, OptionNeeded, Recording
+from e2vid.recordings.strays import LONGEST_RUN, StrayFilter
 
 CHUNK_EVENTS = 1 << 16  # small enough for a decoder's temporaries to stay in the cache
-MAX_SILENCE_US = 6 * 3600 * 10**6
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +38,6 @@ class Batch(NamedTuple):
     t: np.ndarray
     p: np.ndarray
     triggers: np.ndarray = np.empty(0, TRIGGER)
-    line_of: Callable[[int], int] | None = None  # in text, an event's line number
 
 
 class RecordingError(ValueError):
@@ -55,6 +50,8 @@ class Reader(Recording):
     format: str
     cameras: Sequence[str] = ()
     camera: str | None = None
+    size_source = "file"
+    longest_stray_run = LONGEST_RUN  # less for a live source, as it bounds what is held back
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path
@@ -69,7 +66,8 @@ class Reader(Recording):
                 given = options.width, options.height
             stated = self._open()
             self._size = stated or given
-            self.size_source = "file" if stated else "options" if given else "coordinates"
+            if not stated:
+                self.size_source = "options" if given else "coordinates"
             if self._size:
                 check_sensor_size(*self._size)
         if stated and given and stated != given:
@@ -117,57 +115,28 @@ class Reader(Recording):
         return self._size
 
     def chunks(self) -> Iterator[Events]:
-        clock = Clock()
-        count = right = bottom = 0
+        checked = StrayFilter(self._batches, self._size, self.longest_stray_run)
         with self._naming_the_file():
-            for batch in self._batches():
-                if not len(batch.t):
-                    continue
-                events = self._checked_or_located(batch, clock, count)
-                count += len(events)
-                if self._size is None:
-                    right = max(right, int(events.x.max()))
-                    bottom = max(bottom, int(events.y.max()))
+            events = None
+            for events in checked:
                 yield events
-            if not count:
+            if events is None:
                 raise ValueError("holds no events")
-        if clock.late_events:
-            self._notice(f"{clock.late_events} late time stamps were raised to the one before")
-        if self._size is None:
-            self._size = right + 1, bottom + 1
-            self._notice(
-                f"states no sensor size; using {right + 1}x{bottom + 1} from the largest "
-                "coordinates (--width and --height set it)"
-            )
+        for message in checked.notices():
+            self._notice(message)
+        if self._size is None and checked.size:
+            self._size = checked.size
+            self._notice_size(*checked.size)
 
-    def _checked(self, columns: Sequence[np.ndarray], clock: Clock) -> Events:
-        x, y, t, p = columns
-        width, height = self._size or (MAX_SENSOR_SIDE, MAX_SENSOR_SIDE)
-        events = Events.checked(x, y, t, p, width, height)
-        before = int(events.t[0]) if clock.now_us is None else clock.now_us
-        if int(events.t.max()) - before > MAX_SILENCE_US:
-            jump = np.diff(events.t, prepend=before).max()
-            if jump > MAX_SILENCE_US:
-                raise ValueError(
-                    f"time jumps ahead by {jump / 1e6:.0f} s, more than the "
-                    f"{MAX_SILENCE_US // 10**6} s allowed: is a stamp damaged, or in another unit?"
-                )
-        return clock.in_order(events)
+    def _notice_size(self, width: int, height: int) -> None:
+        self._notice(
+            f"states no sensor size; using {width}x{height} from the largest "
+            "coordinates (--width and --height set it)"
+        )
 
-    def _checked_or_located(self, batch: Batch, clock: Clock, count: int) -> Events:
-        def fault(last: int) -> str:
-            try:
-                self._checked([column[: last + 1] for column in batch[:4]], copy.copy(clock))
-            except ValueError as error:
-                return re.sub(r"^event \d+ has ", "", str(error))
-            return ""
-
-        try:
-            return self._checked(batch[:4], clock)
-        except ValueError:
-            index = bisect.bisect(range(len(batch.t)), False, key=lambda last: bool(fault(last)))
-            place = f"line {batch.line_of(index)}" if batch.line_of else f"event {count + index}"
-            raise ValueError(f"{place}: {fault(index)}") from None
+    def _place(self, event: int) -> str:
+        """Where a user finds the event of this number."""
+        return f"event {event}"
 
     def frames(self) -> Iterator[Frame]:
         with self._naming_the_file():
@@ -227,18 +196,6 @@ class Reader(Recording):
         self.camera = matches[0]
         return self.camera
 
-    def _time_unit(
-        self, name: str, stamps: Iterable[np.ndarray], whole_numbers_are_us: bool = False
-    ) -> str:
-        """The unit that the user gave, or the column's `name`, or else its first stamps."""
-        if unit := self.options.time_unit or named_unit(name):
-            return unit
-        sample = first_stamps(stamps)
-        unit, doubt = guess_unit(sample, whole_numbers_are_us)
-        if doubt:
-            self._notice(f"{doubt}; reading them in {unit} (--time-unit sets the unit)")
-        return unit
-
     def _written_part(self) -> WrittenPart:
         file = WrittenPart(self.path)
         if file.zeros:
@@ -263,6 +220,10 @@ class Reader(Recording):
             yield
         except (RecordingError, ImportError, PermissionError):
             raise
+        except BadEvent as error:
+            raise RecordingError(
+                f"{self.path}: {self._place(error.index)}: {error.fault}"
+            ) from None
         except Exception as error:  # each library has its own exceptions for a damaged file
             reason = " ".join(str(error).split()) or type(error).__name__
             if not isinstance(error, ValueError):

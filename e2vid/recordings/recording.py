@@ -53,6 +53,10 @@ class Recording:
         """Non-empty runs of dtype `IMU`: µs, m/s² and rad/s, along the axes that the file uses."""
         return iter(())
 
+    def ros_offset_us(self) -> int:
+        """ROS time minus the recording's clock, for a bag whose events carry the sensor's own."""
+        return 0
+
     def triggers(self) -> np.ndarray:
         """(K,) of dtype `TRIGGER`: every edge on the camera's external inputs."""
         return np.empty(0, TRIGGER)

@@ -25,11 +25,18 @@ class WrappingClock:
         self._last = int(t[-1])
         t += self._offset
         wrapped = steps < self._longest_gap_us - self._period
-        if wrapped.any():
-            self.gap_us = max(self.gap_us, self._period + int(steps[wrapped].max()))
-        if wrapped.any() or self._offset:
-            late = steps > self._period - MAX_STEP_BACK_US  # a stamp from just before the wrap
-            if wrapped.any() or late.any():
-                t += np.cumsum(wrapped.astype(np.int64) - late) * self._period
-                self._offset = int(t[-1]) - self._last
+        if not (wrapped.any() or self._offset):
+            return t
+        late = steps > self._period - MAX_STEP_BACK_US  # a stamp from just before the wrap
+        turns = np.flatnonzero(wrapped | late)
+        if len(turns):
+            signs = wrapped.astype(np.int64) - late
+            # One wrong stamp steps away and back, and only one of those steps may pass for a wrap.
+            for other in (np.maximum(turns - 1, 0), np.minimum(turns + 1, len(t) - 1)):
+                undone = np.abs(steps[turns] + steps[other]) < MAX_STEP_BACK_US
+                signs[turns[undone & ~(wrapped | late)[other]]] = 0
+            gaps = self._period + steps[signs > 0]
+            self.gap_us = max(self.gap_us, int(gaps.max(initial=0)))
+            t += np.cumsum(signs) * self._period
+            self._offset = int(t[-1]) - self._last
         return t

@@ -12,6 +12,12 @@ from e2vid.recordings import find_recordings, open_recording
 from .encoders import ENCODERS, HEIGHT, WIDTH, assert_same, encode, random_events
 
 
+ASKS = {
+    "nanoseconds_with_size.npz": r"us .* or ns .*--time-unit",
+    "epoch_float32.npz": "float32, which rounds them to steps of 128 s",
+}
+
+
 def test_real_recordings_read_to_their_known_values(shared_data):
     folder = shared_data / "recordings"
     for name, expected in json.loads((folder / "expected.json").read_text()).items():
@@ -127,3 +133,18 @@ def test_info_loads_no_heavy_library(tmp_path):
         "assert not {'torch', 'numba', 'cv2', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, *paths], check=True, capture_output=True)
+
+
+def test_awkward_files_read_to_their_known_values(shared_data):
+    folder = shared_data / "awkward"
+    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+        if name in ASKS:
+            with pytest.raises(ValueError, match=ASKS[name]):
+                open_recording(folder / name)
+            if "float32" in name:
+                continue
+        recording = open_recording(folder / name, time_unit="ns" if name in ASKS else None)
+        events = recording.read()
+        found = recording.width, recording.height, len(events), events.p.sum()
+        found += events.x.sum(), events.y.sum(), events.t[-1] - events.t[0]
+        assert found == tuple(expected.values())[:7], name

@@ -1,13 +1,18 @@
 """Zip archives, even those that were cut off before their directory, which comes last."""
 
+import io
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO
 
 from e2vid.recordings.containers.written_part import WrittenPart
+
+Openers = dict[str, Callable[[], IO[bytes]]]  # by the member's name
 
 _MEMBER_MAGIC = b"PK\3\4"
 _HEADER = struct.Struct("<4s2xHH8xI4xHH")  # magic, flags, method, packed size, name's, extra's
@@ -22,27 +27,77 @@ class Archive:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._members: list[zipfile.ZipInfo] = []
         self.cut: str | None = None  # where
         if not zipfile.is_zipfile(path):
             with WrittenPart(path) as file:
-                self._members = list(_members(file, file.size))
-            if not self._members:
+                self._found: Openers = {
+                    name: partial(_open_member, path, *place)
+                    for name, place in _members(file, file.size)
+                }
+            if not self._found:
                 raise ValueError("is no zip archive")
             self.cut = f"after byte {file.size}"
 
-    def open(self) -> zipfile.ZipFile:
-        members = self._members
+    @contextmanager
+    def open(self) -> Iterator[Openers]:
+        if self.cut:
+            yield self._found
+        else:
+            with zipfile.ZipFile(self._path) as archive:
+                yield {name: partial(archive.open, name) for name in archive.namelist()}
 
-        class WithoutDirectory(zipfile.ZipFile):
-            def _RealGetContents(self) -> None:
-                self.filelist, self.NameToInfo = list(members), {m.filename: m for m in members}
 
-        return (WithoutDirectory if self.cut else zipfile.ZipFile)(self._path)
+def _open_member(path: Path, start: int, end: int, method: int) -> IO[bytes]:
+    if method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"is compressed with zip method {method}, which is read only when whole")
+    return io.BufferedReader(_Member(path, start, end, method == zipfile.ZIP_DEFLATED))
 
 
-def _members(file: BinaryIO, size: int) -> Iterator[zipfile.ZipInfo]:
-    offset = 0
+class _Member(io.RawIOBase):
+    """As much as unpacks from the bytes between `start` and `end`."""
+
+    def __init__(self, path: Path, start: int, end: int, deflated: bool) -> None:
+        self._file, self._start, self._end, self._deflated = path.open("rb"), start, end, deflated
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self._file.seek(self._start)
+        self._stream, self._position = zlib.decompressobj(-zlib.MAX_WBITS), 0
+
+    def _packed(self, count: int) -> bytes:
+        return self._file.read(min(count, self._end - self._file.tell()))
+
+    def readinto(self, buffer: Any) -> int:
+        data = b"" if self._deflated else self._packed(len(buffer))
+        while self._deflated and not data and not self._stream.eof:
+            packed = self._stream.unconsumed_tail or self._packed(_STEP_BYTES)
+            data = self._stream.decompress(packed, len(buffer))
+            if not packed:
+                break
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        target = offset + self._position * (whence == io.SEEK_CUR)
+        if target < self._position:
+            self._rewind()
+        while self._position < target and self.read(min(_STEP_BYTES, target - self._position)):
+            pass
+        return self._position
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def _members(file: BinaryIO, size: int) -> Iterator[tuple[str, tuple[int, int, int]]]:
+    """Each member's name, with where its data start and end and how they are compressed."""
     while len(header := file.read(_HEADER.size)) == _HEADER.size:
         magic, flags, method, packed, name_length, extra_length = _HEADER.unpack(header)
         name, extra = file.read(name_length), file.read(extra_length)
@@ -56,16 +111,11 @@ def _members(file: BinaryIO, size: int) -> Iterator[zipfile.ZipInfo]:
         file.seek(start + packed)
         following = file.read(_LONGEST_DESCRIPTOR * bool(flags & _SIZE_FOLLOWS_DATA) + 4)
         gap = following.find(_MEMBER_MAGIC)
-        member = zipfile.ZipInfo(name.decode("utf-8" if flags & _UTF8_NAME else "cp437"))
-        member.header_offset, member.flag_bits, member.compress_type = offset, flags, method
-        member.compress_size = min(packed if packed or gap >= 0 else size, size - start)
-        # With no CRC and no limit, zipfile unpacks whatever is there.
-        member.CRC = None  # type: ignore[assignment]
-        member.file_size = member.compress_size if method == zipfile.ZIP_STORED else 1 << 62
-        yield member
+        end = min(start + packed, size) if packed or gap >= 0 else size
+        yield name.decode("utf-8" if flags & _UTF8_NAME else "cp437"), (start, end, method)
         if gap < 0:
             return
-        offset = file.seek(start + packed + gap)
+        file.seek(start + packed + gap)
 
 
 def _deflated_length(file: BinaryIO) -> int:

@@ -87,6 +87,8 @@ class Aedat4Reader(Reader):
             for key, info in sorted(streams.items(), reverse=True)
             if len(events) == 1 or info.get("source") == events[chosen].get("source")
         } | {"EVTS": chosen}
+        # jAER counts rows from the bottom, and leaves its frames' 10 bits unscaled.
+        self._from_jaer = (events[chosen].get("originalModuleName") or "").lower() == "jaer"
         return int(events[chosen]["sizeX"] or 0), int(events[chosen]["sizeY"] or 0)
 
     def _packets(self, kind: str) -> Iterator[_Table]:
@@ -117,9 +119,8 @@ class Aedat4Reader(Reader):
     def _batches(self) -> Iterator[Batch]:
         packets = (table.array(0, "V16").view(np.uint8).data for table in self._packets("EVTS"))
         for events in joined(packets, _EVENT):
-            yield Batch(
-                events["x"].copy(), events["y"].copy(), events["t"].copy(), events["p"].copy()
-            )
+            y = self.height - 1 - events["y"] if self._from_jaer else events["y"].copy()
+            yield Batch(events["x"].copy(), y, events["t"].copy(), events["p"].copy())
 
     def _frame_tables(self) -> Iterator[tuple[int, int, _Table]]:
         """Each frame's time, exposure and table."""
@@ -140,7 +141,11 @@ class Aedat4Reader(Reader):
         for t_us, _, table in self._frame_tables():
             dtype, channels = _PIXELS[table.number(5, "b")]
             shape = table.number(7, "h"), table.number(6, "h"), channels
-            yield Frame(t_us, table.array(10, "u1").view(dtype).reshape(shape).copy())
+            image = table.array(10, "u1").view(dtype).reshape(shape)
+            if self._from_jaer:
+                is_unscaled = image.itemsize == 2 and image.max() < 1 << 10
+                image = image[::-1] << (6 if is_unscaled else 0)
+            yield Frame(t_us, image.copy())
 
     def _imu(self) -> Iterator[np.ndarray]:
         for table in self._packets("IMUS"):

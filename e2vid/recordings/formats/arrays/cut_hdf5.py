@@ -7,9 +7,23 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-import numpy as np
 
 _INDEX_NODE = b"TREE"
+
+
+def shortfall(path: Path) -> tuple[int, str] | None:
+    """The length that a file claims and where it stops, if its superblock shows it unfinished."""
+    with path.open("rb") as file:
+        block = file.read(64).ljust(64, b"\0")
+    if not block.startswith(b"\x89HDF"):
+        return None
+    version, size = block[8], path.stat().st_size
+    width, first = (block[13], 24 + 4 * version) if version < 2 else (block[9], 12)
+    claimed = int.from_bytes(block[first + 2 * width :][:width], "little")  # the third address
+    if claimed > size:
+        return claimed, f"after byte {size} of {claimed}"
+    is_open = version >= 3 and block[11]
+    return (size, "after its last flush") if is_open else None
 
 
 class Padded(io.FileIO):
@@ -47,20 +61,5 @@ def whole_rows(dataset: h5py.Dataset, file_size: int) -> int:
         dataset.id.chunk_iter(chunks.append)
     kept = {c.chunk_offset for c in chunks if c.size and c.byte_offset + c.size <= file_size}
     sides = zip(dataset.shape, dataset.chunks, strict=True)
-    corners = product(*(range(0, length, step) for length, step in sides))
+    corners = product(*(range(0, length, step)[: len(kept) + 1] for length, step in sides))
     return next((corner[0] for corner in corners if corner not in kept), rows)
-
-
-class FirstRows:
-    """A dataset that yields no more than its first `rows`, as a cut npy file does."""
-
-    def __init__(self, dataset: Any, rows: int) -> None:
-        self._dataset, self._rows = dataset, rows
-        self.shape, self.dtype = dataset.shape, dataset.dtype
-        self.chunks = getattr(dataset, "chunks", None)
-
-    def __getitem__(self, rows: slice | tuple[()]) -> np.ndarray:
-        if not self.shape:
-            return self._dataset[()]
-        start, stop, _ = (rows or slice(None)).indices(self._rows)
-        return self._dataset[start:stop]

@@ -1,5 +1,6 @@
 """HDF5 in any layout that names its events: DSEC, MVSEC, M3ED, event_cnn_minimal, Metavision."""
 
+import math
 import re
 from bisect import bisect
 from collections.abc import Iterator
@@ -9,16 +10,19 @@ from typing import Any
 import h5py
 import numpy as np
 
-from e2vid.events import Clock, Events
-from e2vid.recordings import columns
-from e2vid.recordings.formats.arrays.cut_hdf5 import FirstRows, Padded, whole_rows
+from e2vid.events import MAX_SENSOR_SIDE, Events
+from e2vid.recordings import columns, time_units
+from e2vid.recordings.formats.arrays.cut_hdf5 import Padded, shortfall, whole_rows
 from e2vid.recordings.formats.arrays.named import ArrayReader, Arrays, event_keys, stated_size
 from e2vid.recordings.recording import Frame, pack_triggers
+from e2vid.recordings.strays import StrayFilter
 
 _ECF_FILTER = 36559
 _CACHE_BYTES = 1 << 20  # for each dataset
 _DEEPEST_GROUP = 4
 _MOST_MEMBERS = 256  # a larger group holds frames, one dataset each
+MAX_PIECE_BYTES = 1 << 28  # of a chunk, or of what is read at once
+MAX_COMPRESSION = 10_000
 
 
 def _names(group: h5py.Group) -> list[str]:
@@ -65,10 +69,49 @@ def _with_filters(dataset: h5py.Dataset) -> Any:
     return dataset
 
 
+class _Rows:
+    """A dataset read by rows, unless it declares an absurd size.
+
+    Of a cut file it yields no more than the first `whole` rows, as a cut npy file does.
+    """
+
+    def __init__(self, dataset: h5py.Dataset, file_bytes: int, whole: int | None = None) -> None:
+        self._dataset, self._file_bytes, self._whole = dataset, file_bytes, whole
+        self._source: Any = None
+        self._name, self.dtype = dataset.name, dataset.dtype
+        self.shape, self.chunks = dataset.shape, dataset.chunks
+        # MATLAB's vectors may lie either way, and its tables lie on their side.
+        self._turned = "MATLAB_class" in dataset.attrs and self.shape[1:] != (1,)
+        if self._turned:
+            self.shape, self.chunks = self.shape[::-1], self.chunks and self.chunks[::-1]
+
+    def __getitem__(self, rows: slice | tuple[()]) -> np.ndarray:
+        count = self.shape[0] if self.shape else 1
+        start, stop, _ = (rows or slice(None)).indices(self._whole or count)
+        self._check_size(
+            max((stop - start) * math.prod(self.shape[1:]), math.prod(self.chunks or ()))
+        )
+        if self._source is None:
+            self._source = _with_filters(self._dataset)
+        if not self.shape:
+            return self._source[()]
+        return self._source[..., start:stop].T if self._turned else self._source[start:stop]
+
+    def _check_size(self, piece: int) -> None:
+        name, declared = self._name, math.prod(self.shape) * self.dtype.itemsize
+        if piece * self.dtype.itemsize > MAX_PIECE_BYTES:
+            raise ValueError(
+                f"{name}, of shape {self.shape} in chunks of {self.chunks}, needs over "
+                f"{MAX_PIECE_BYTES >> 20} MB at once"
+            )
+        if declared > MAX_PIECE_BYTES and declared > MAX_COMPRESSION * self._file_bytes:
+            raise ValueError(
+                f"{name} declares a shape of {self.shape}, far more than the file holds"
+            )
+
+
 class Hdf5Reader(ArrayReader):
     format = "HDF5"
-
-    _claimed_bytes = 0  # of a file that is not whole
 
     @contextmanager
     def _file(self) -> Iterator[h5py.File]:
@@ -80,28 +123,19 @@ class Hdf5Reader(ArrayReader):
                 yield file
 
     def _open(self) -> tuple[int, int] | None:
-        try:
-            return self._open_layout()
-        except OSError as error:
-            size = self.path.stat().st_size
-            if cut := re.search(r"truncated file.* stored_eof = (\d+)", str(error)):
-                self._claimed_bytes, loss = int(cut[1]), f"after byte {size} of {cut[1]}"
-            elif "already open for write" in str(error):
-                self._claimed_bytes, loss = size, "after its last flush"
-            else:
-                raise
-        with self._salvaging(loss):
+        self._bytes = self.path.stat().st_size
+        self._claimed_bytes, place = shortfall(self.path) or (0, None)  # 0 for a whole file
+        with self._salvaging(place):
             return self._open_layout()
 
-    def _readable(self, datasets: dict[str, h5py.Dataset]) -> dict[str, Any]:
+    def _readable(self, datasets: dict[str, h5py.Dataset]) -> dict[str, _Rows]:
         """Of a cut file, those of which something is left."""
         if not self._claimed_bytes:
-            return {name: _with_filters(dataset) for name, dataset in datasets.items()}
-        size = self.path.stat().st_size
+            return {name: _Rows(dataset, self._bytes) for name, dataset in datasets.items()}
         return {
-            name: FirstRows(_with_filters(dataset), rows)
+            name: _Rows(dataset, self._bytes, rows)
             for name, dataset in datasets.items()
-            if (rows := whole_rows(dataset, size))
+            if (rows := whole_rows(dataset, self._bytes))
         }
 
     def _open_layout(self) -> tuple[int, int] | None:
@@ -110,7 +144,7 @@ class Hdf5Reader(ArrayReader):
             cameras = {
                 re.sub(r"(^|/)(events|CD)$", "", group.name.strip("/")) or "/": group.name
                 for group in groups
-                if event_keys(_members(group, h5py.Dataset))
+                if event_keys({k: _Rows(d, 0) for k, d in _members(group, h5py.Dataset).items()})
             }
             if not cameras:
                 names = [d.name for group in groups for d in _members(group, h5py.Dataset).values()]
@@ -119,19 +153,23 @@ class Hdf5Reader(ArrayReader):
                 )
             self._root = self._choose_camera(list(cameras))
             self._group = cameras[self._root]
-            size = _size_in_attributes(file[self._group])
+            self._known_size = _size_in_attributes(file[self._group])
+            if resolution := file[self._root].get("calib/resolution"):  # M3ED
+                width, height = map(int, np.ravel(_Rows(resolution, self._bytes)[:2]))
+                self._known_unit, self._known_size = "us", (width, height)
+            if self._group == "/CD":  # Metavision
+                self._known_unit = "us"
+            is_matlab = file.userblock_size and self.path.suffix.lower() == ".mat"
         if self._root in ("davis/left", "davis/right"):  # MVSEC
-            self._known_order = "xytp"
+            self._known_unit, self._known_order = "s", "xytp"
         with self._arrays() as arrays:
-            self._counts_us = bool(size) or "t_offset" in arrays
             if "t_offset" in arrays:  # DSEC
-                self._offset_us = columns.whole_microseconds(
-                    arrays["t_offset"][()], "us", "offsets"
-                )[0]
-        in_arrays = super()._open()
-        if size or in_arrays:
-            return size or in_arrays
-        return next(((image.shape[1], image.shape[0]) for _, image in self._frames()), None)
+                offset = time_units.whole_microseconds(arrays["t_offset"][()], "us", "offsets")
+                self._known_unit, self._offset_us = "us", offset[0]
+        size = super()._open()
+        if is_matlab:
+            self._count_from_one_if_it_does()
+        return size
 
     @contextmanager
     def _arrays(self) -> Iterator[Arrays]:
@@ -149,35 +187,43 @@ class Hdf5Reader(ArrayReader):
         with self._naming_the_file(), self._arrays() as arrays:
 
             def time_us(row: int) -> int:
-                return round(self._in_us(self._rows(arrays, row, row + 1)[2])[0])
+                return round(self._batch(self._rows(arrays, row, row + 1)).t[0])
 
             rows = range(arrays[self._keys[0]].shape[0])
             start, stop = (bisect(rows, t_us, key=time_us) for t_us in (start_us, end_us))
             if start >= stop:
                 return Events.empty()
-            x, y, t, p = self._rows(arrays, start, stop)
-            events = self._checked([x, y, self._in_us(t), p], Clock())
+            batch = self._batch(self._rows(arrays, start, stop))
+            size = self._size or (MAX_SENSOR_SIDE, MAX_SENSOR_SIDE)
+            events = Events.concatenate(list(StrayFilter(lambda: [batch], size)))
         return events[: events.count_until(end_us)]
 
-    def _stamped_images(self, file: h5py.File) -> list[tuple[int, str]]:
+    def _images(self, file: h5py.File) -> list[str]:
         """event_cnn_minimal's frames: a dataset each, with its time as an attribute."""
         group = file[self._root].get("images")
         if not isinstance(group, h5py.Group):
             return []
-        names = self._whole_members(group)
-        stamps = np.array([group[name].attrs["timestamp"] for name in names])
-        times_us = columns.whole_microseconds(stamps, self._unit, "frames") + self._offset_us
-        return sorted(zip(times_us, (f"{group.name}/{name}" for name in names), strict=True))
+        return [f"{group.name}/{name}" for name in self._whole_members(group)]
+
+    def _stamped_images(self, file: h5py.File) -> list[tuple[int, str]]:
+        names = self._images(file)
+        stamps = np.array([file[name].attrs["timestamp"] for name in names])
+        return sorted(zip(self._frame_clock_us(stamps), names, strict=True))
+
+    def _frame_size(self) -> tuple[int, int] | None:
+        with self._file() as file:
+            for name in self._images(file):
+                return file[name].shape[1], file[name].shape[0]
+        return super()._frame_size()
 
     def _whole_members(self, group: h5py.Group) -> list[str]:
         if not self._claimed_bytes:
             return list(group)
-        size = self.path.stat().st_size
         return [
             name
             for name in _names(group)
             if (dataset := group.get(name)) is not None
-            and whole_rows(dataset, size) == len(dataset)
+            and whole_rows(dataset, self._bytes) == len(dataset)
         ]
 
     def _frame_times_us(self) -> np.ndarray:
@@ -189,7 +235,7 @@ class Hdf5Reader(ArrayReader):
         with self._file() as file:
             stamped = self._stamped_images(file)
             for t_us, name in stamped:
-                yield Frame(t_us, _with_filters(file[name])[()])
+                yield Frame(t_us, _Rows(file[name], self._bytes)[()])
         if not stamped:
             yield from super()._frames()
 

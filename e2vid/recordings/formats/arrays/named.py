@@ -1,4 +1,4 @@
-"""Events stored as named arrays, which is what NumPy files and HDF5 have in common."""
+"""Events stored as named arrays, which is what NumPy, MATLAB and HDF5 files have in common."""
 
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,19 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from e2vid.events import Events
 from e2vid.recordings import columns
-from e2vid.recordings.reader import CHUNK_EVENTS, Batch, Reader
+from e2vid.recordings.formats.tables import Columns, TableReader
+from e2vid.recordings.reader import CHUNK_EVENTS
 from e2vid.recordings.recording import IMU, TRIGGER, Frame
 
 Arrays = Mapping[str, Any]  # each value has a shape and a dtype, and reads a slice of its rows
 
-# Pictures, their times and the times' unit (None: the events'), in ours, EVREAL's and MVSEC's.
+# Pictures, their times and the times' unit (None: the events'), in ours, EVREAL's, MVSEC's
+# and v2e's files.
 _FRAME_KEYS = (
     ("frames", "frame_t", None),
     ("images", "images_ts", "s"),
     ("image_raw", "image_raw_ts", "s"),
+    ("frame", "frame_ts", "us"),
 )
-_READ_EVENTS = 4 * CHUNK_EVENTS
+_READ_EVENTS, _MOST_READ_EVENTS = 4 * CHUNK_EVENTS, 1 << 23
+_WIDEST_SENSOR = 2048
+_OUR_TYPES = [column.dtype for column in Events.empty().columns]
 
 
 def event_keys(arrays: Arrays) -> list[str]:
@@ -32,11 +38,12 @@ def event_keys(arrays: Arrays) -> list[str]:
     for key in ("events_xy", "xy"):
         if key in arrays and "t" in roles and "p" in roles:
             return [key, roles["t"], roles["p"]]
+    large = [key for key, array in arrays.items() if array.shape[1:] or array.shape > (2,)]
     tables = [
         key
         for key, array in arrays.items()
         if (len(array.shape) == 1 and columns.named_columns(array.dtype.names or ()))
-        or (array.shape[1:] == (4,) and ("event" in key.lower() or len(arrays) == 1))
+        or (array.shape[1:] == (4,) and ("event" in key.lower() or large == [key]))
     ]
     return tables if len(tables) == 1 else []
 
@@ -58,10 +65,11 @@ def _is_lost(array: Any, row: int) -> bool:
     return not len(array[row : row + 1])
 
 
-class ArrayReader(Reader):
-    _offset_us = 0
-    _counts_us = False  # whether the layout is known to
+class ArrayReader(TableReader):
+    _known_unit: str | None = None  # of the layout
     _known_order: str | None = None
+    _known_size: tuple[int, int] | None = None
+    _steps_per_pixel, _first_pixel = 1, 0
 
     def _arrays(self) -> AbstractContextManager[Arrays]:
         raise NotImplementedError
@@ -74,42 +82,69 @@ class ArrayReader(Reader):
             lengths = {key: arrays[key].shape[0] for key in self._keys}
             if len(set(lengths.values())) > 1:
                 raise ValueError(f"the event arrays differ in length: {lengths}")
-            time_name = self._find_columns(arrays)
-            size = stated_size(arrays)
-            # Camera libraries' tables and our own layout count microseconds; simulators may not.
-            in_us = self._counts_us or size is not None or bool(arrays[self._keys[0]].dtype.names)
-            stamps = (t for _, _, t, _ in self._columns(arrays, CHUNK_EVENTS))
-            self._unit = self._time_unit(time_name, stamps, in_us)
-            if size:
-                return size
-            for images, _, _ in self._frame_arrays(arrays):
-                return images.shape[2], images.shape[1]
-        return None
+            if "frame_ts" in arrays and self._keys == ["events"]:  # v2e
+                self._known_unit, self._known_order = "us", "txyp"
+            types = [arrays[key].dtype for key in self._keys]
+            if {"frames", "frame_t"} <= set(arrays) and types == _OUR_TYPES:
+                self._known_unit = "us"
+            time_names = self._find_columns(arrays)
+            size = self._known_size or stated_size(arrays)
+        size = size or self._frame_size()
+        if self._keys == ["x", "y", "timestamp", "polarity"]:
+            x = self._sample()[0]
+            if np.count_nonzero(x > _WIDEST_SENSOR) > len(x) / 10:  # BS-ERGB
+                self._known_unit, self._steps_per_pixel = "us", 32
+        self._judge_values(time_names, size)
+        return size
 
-    def _find_columns(self, arrays: Arrays) -> str:
-        """Settle the order of a table's columns. Return the name of the time column."""
+    def _count_from_one_if_it_does(self) -> None:
+        """For MATLAB's files, where both ways are common."""
+        lowest = np.array([np.inf, np.inf])
+        for x, y, *_ in self._columns():
+            lowest = np.minimum(lowest, [x.min(), y.min()])
+            if lowest.min() < 1:
+                return
+        if (lowest == 1).all():
+            self._first_pixel = 1
+            self._notice("x and y count from 1, as MATLAB does; they are moved to count from 0")
+
+    def _layout_unit(self, t: np.ndarray) -> str | None:
+        return self._known_unit
+
+    def _find_columns(self, arrays: Arrays) -> list[str]:
+        """Settle the order of a table's columns. Return the names of those that hold the time."""
         if len(self._keys) > 1:
-            return self._keys[-2]
+            return self._keys[1:2] if len(self._keys) == 3 else self._keys[2::2]
         table = arrays[self._keys[0]]
+        self._fields: list[Any] = []
         if names := table.dtype.names:
             self._fields = [names[position] for position in columns.named_columns(names) or ()]
-            return self._fields[2]
+            return self._fields[2::2]
         if order := self.options.columns or self._known_order:
-            self._fields = [np.s_[:, position] for position in columns.given_columns(order)]
+            self._fields = [np.s_[:, position] for position in columns.given_columns(order)[:4]]
         elif table.shape[0]:
             rows = table[:CHUNK_EVENTS]
             self._fields = [np.s_[:, position] for position in columns.guess_columns(rows)]
-        return ""
+        return [""]
 
-    def _columns(self, arrays: Arrays, step: int) -> Iterator[list[np.ndarray]]:
+    def _columns(self) -> Iterator[Columns]:
+        with self._arrays() as arrays:
+            yield from self._runs(arrays)
+
+    def _runs(self, arrays: Arrays) -> Iterator[Columns]:
         count = arrays[self._keys[0]].shape[0]
+        # HDF5 unpacks a whole chunk for any part of it.
+        stored = max((getattr(arrays[key], "chunks", None) or (1,))[0] for key in self._keys)
+        step = min(stored * max(1, _READ_EVENTS // stored), _MOST_READ_EVENTS)
         for start in range(0, count, step):
-            yield (parts := self._rows(arrays, start, start + step))
-            if (whole := len(parts[0])) < min(step, count - start):
-                lost = count - start - whole
-                if lost == count:
+            parts = self._rows(arrays, start, start + step)
+            whole = len(parts[0])
+            for at in range(0, whole, CHUNK_EVENTS):
+                yield [part[at : at + CHUNK_EVENTS] for part in parts]
+            if whole < min(step, count - start):
+                if not start + whole:
                     raise ValueError("cut off before its first whole event")
-                self._notice_cut(f"the last {lost} events were lost")
+                self._notice_cut(f"the last {count - start - whole} events were lost")
                 return
 
     def _rows(self, arrays: Arrays, start: int, stop: int) -> list[np.ndarray]:
@@ -118,28 +153,27 @@ class ArrayReader(Reader):
             parts = [parts[0][field] for field in self._fields]
         elif len(parts) == 3:
             parts = [*parts[0].T, *parts[1:]]
+        if self._steps_per_pixel > 1:  # and signed, though stored as unsigned
+            parts[:2] = (
+                c.astype(np.int64).astype(np.int16) / self._steps_per_pixel for c in parts[:2]
+            )
+        if self._first_pixel:
+            parts[:2] = parts[0] - 1, parts[1] - 1
         whole = min(map(len, parts))
         return [part[:whole].reshape(whole) for part in parts]
 
-    def _in_us(self, t: np.ndarray) -> np.ndarray:
-        t = columns.to_microseconds(t, self._unit)
-        return t + np.int64(self._offset_us) if self._offset_us else t
-
-    def _batches(self) -> Iterator[Batch]:
+    def _frame_size(self) -> tuple[int, int] | None:
         with self._arrays() as arrays:
-            # HDF5 unpacks a whole chunk for any part of it.
-            stored = max((getattr(arrays[key], "chunks", None) or (1,))[0] for key in self._keys)
-            for run in self._columns(arrays, stored * max(1, _READ_EVENTS // stored)):
-                for start in range(0, len(run[0]), CHUNK_EVENTS):
-                    x, y, t, p = (column[start : start + CHUNK_EVENTS] for column in run)
-                    yield Batch(x, y, self._in_us(t), p)
+            for images, _, _ in self._frame_arrays(arrays):
+                return images.shape[2], images.shape[1]
+        return None
 
-    def _frame_arrays(self, arrays: Arrays) -> Iterator[tuple[Any, Any, str]]:
+    def _frame_arrays(self, arrays: Arrays) -> Iterator[tuple[Any, Any, str | None]]:
         for images, times, unit in _FRAME_KEYS:
             if images in arrays and times in arrays and len(arrays[images].shape) >= 3:
                 if arrays[images].shape[0] != arrays[times].shape[0]:
                     raise ValueError(f"{images} and {times} differ in length")
-                yield arrays[images], arrays[times], unit or self._unit
+                yield arrays[images], arrays[times], unit
                 return
 
     def _frame_times_us(self) -> np.ndarray:
@@ -148,7 +182,7 @@ class ArrayReader(Reader):
                 count = images.shape[0]
                 if self.is_cut:  # it may hold fewer pictures than it lists
                     count = bisect(range(count), False, key=partial(_is_lost, images))
-                return columns.whole_microseconds(times[:count], unit, "frames") + self._offset_us
+                return self._frame_clock_us(times[:count], unit)
         return np.empty(0, np.int64)
 
     def _frames(self) -> Iterator[Frame]:

@@ -1,11 +1,11 @@
-"""NumPy's files: an npz archive, one npy table, or a folder of npy arrays such as EVREAL's."""
+"""NumPy's files: an npz archive, one npy table, or a folder of arrays (EVREAL, EVIMO2)."""
 
 import json
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -69,26 +69,36 @@ class NumpyReader(ArrayReader):
 
     @contextmanager
     def _arrays(self) -> Iterator[Arrays]:
-        openers: dict[str, Callable[[], Any]]
+        if self._archive:
+            with archived_arrays(self._archive) as arrays:
+                yield arrays
+            return
+        files = {"events": self.path}
+        if self.path.is_dir():
+            files = {file.stem.removeprefix("dataset_"): file for file in self.path.glob("*.npy")}
         with ExitStack() as closing:
-            if self.path.is_dir():
-                openers = {file.stem: partial(file.open, "rb") for file in self.path.glob("*.npy")}
-            elif not self._archive:
-                openers = {"events": partial(self.path.open, "rb")}
-            else:
-                archive = closing.enter_context(self._archive.open())
-                names = [name for name in archive.namelist() if name.endswith(".npy")]
-                if self._archive.cut and not _holds_a_value(partial(archive.open, names[-1])):
-                    names.pop()
-                openers = {name[:-4]: partial(archive.open, name) for name in names}
-            yield {key: StoredArray(opener, closing) for key, opener in sorted(openers.items())}
+            yield {
+                key: StoredArray(partial(files[key].open, "rb"), closing) for key in sorted(files)
+            }
 
     def _open(self) -> tuple[int, int] | None:
         is_zip = self.path.is_file() and self.path.suffix.lower() != ".npy"
         self._archive = Archive(self.path) if is_zip else None
-        with self._salvaging(self._archive.cut if self._archive else None):
-            size = super()._open()
         metadata = self.path / "metadata.json"
         if metadata.is_file():
-            return stated_size(json.loads(metadata.read_bytes())) or size
+            self._known_size = stated_size(json.loads(metadata.read_bytes()))
+        with self._salvaging(self._archive.cut if self._archive else None):
+            size = super()._open()
+        if "samsung_mono" in self.path.resolve().parts and "events_xy" in self._keys:
+            self._polarities = 1, 0
+            self._notice("EVIMO2 stores its Samsung camera's polarity inverted; it is turned back")
         return size
+
+
+@contextmanager
+def archived_arrays(archive: Archive) -> Iterator[Arrays]:
+    with archive.open() as members, ExitStack() as closing:
+        names = [name for name in members if name.endswith(".npy")]
+        if archive.cut and not _holds_a_value(members[names[-1]]):
+            names.pop()
+        yield {name[:-4]: StoredArray(members[name], closing) for name in sorted(names)}

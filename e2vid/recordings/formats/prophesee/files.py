@@ -24,6 +24,13 @@ _SENSORS = {
     "imx636": (1280, 720),
     "imx646": (1280, 720),
 }
+# The oldest give only the system's number, for which Metavision assumes these.
+_SYSTEMS = {
+    **dict.fromkeys((21, 23, 25, 28, 29, 33, 34, 35, 41, 151, 153, 161, 162), ("evt2", (640, 480))),
+    **dict.fromkeys((26, 31, 39), ("evt2", (1280, 720))),
+    **dict.fromkeys((30, 46, 48, 49, 50), ("evt3", (1280, 720))),
+    40: ("evt3", (640, 480)),
+}
 _DAT_CHANGE_TYPES = (0x00, 0x0C)
 
 
@@ -59,7 +66,9 @@ class RawReader(InterleavedReader):
             header = _read_header(file)
             self._start = file.tell()
             sample = file.read(1 << 16)
-        encoding = header["format"] or header.get("evt", "none")
+        system = header.get("system_id", "")
+        usual, size = _SYSTEMS.get(int(system) if system.isdecimal() else 0, ("none", None))
+        encoding = header["format"] or header.get("evt", usual)
         if encoding not in _ENCODINGS:
             raise ValueError(f"the header's encoding is {encoding}; EVT 2, 2.1 and 3 are read")
         self.format = _ENCODINGS[encoding]
@@ -70,7 +79,7 @@ class RawReader(InterleavedReader):
             self._mask_half = int(
                 ((halves == 0) & (halves[:, ::-1] >> 28 == TIME_HIGH)).sum(0).argmax()
             )
-        return _header_size(header)
+        return _header_size(header) or size
 
     def _decode(self) -> Iterator[Batch]:
         if self.format == "EVT 3":

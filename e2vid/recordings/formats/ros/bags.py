@@ -6,6 +6,7 @@ from contextlib import closing
 from copy import copy
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
@@ -22,10 +23,17 @@ def _holds_packets(kind: str) -> bool:
     return kind.startswith(("event_camera_msgs/", "event_array_msgs/"))
 
 
+class _UriSafePath(type(Path())):  # type: ignore[misc]
+    """rosbags formats a path into SQLite's URI as it is, where `#`, `?` and `%` mean more."""
+
+    def __format__(self, spec: str) -> str:
+        return quote(self.as_posix(), safe="/:")
+
+
 def _ros2_bag(path: Path) -> Any:
     from rosbags.rosbag2 import Reader
 
-    return Reader(path)
+    return Reader(_UriSafePath(path))
 
 
 class BagReader(InterleavedReader):
@@ -33,6 +41,7 @@ class BagReader(InterleavedReader):
         self._cdr = self.path.is_dir() or self.path.suffix in (".db3", ".mcap")
         self.format = "ROS 2 bag" if self._cdr else "ROS 1 bag"
         self._parts = [self.path]
+        self._ros_offset_us: int | None = None
         self._unindexed: set[Path] = set()
         topics = self._topics(self.path)
         events = [
@@ -93,15 +102,32 @@ class BagReader(InterleavedReader):
         for part in self._parts:
             yield from (Message(data, self._cdr) for data in self._stored(part, topic))
 
+    def _counted(self, messages: Iterator[Message]) -> Iterator[Message]:
+        missing = last = 0
+        for index, message in enumerate(messages):
+            yield message  # which is then read as far as its number
+            if index and message.seq > last + 1:
+                missing += message.seq - last - 1
+            last = message.seq
+        if missing:
+            self._notice(f"{missing} messages of {self._topic} are missing, by their `seq` numbers")
+
+    def ros_offset_us(self) -> int:
+        if self._encoding == "evt3" and self._ros_offset_us is None:
+            with self._naming_the_file():
+                self._ros_offset_us = ros_messages.clock_offset_us(self._messages(self._topic))
+        return self._ros_offset_us or 0
+
     def _decode(self) -> Iterator[Batch]:
-        messages = self._messages(self._topic)
+        messages = self._counted(self._messages(self._topic))
         if self._encoding is None:
             return ros_messages.event_arrays(messages, self._cdr)
         return ros_messages.event_packets(messages, self._encoding, self._notice)
 
     def _frames(self) -> Iterator[Frame]:
         if self._image_topic:
-            yield from map(ros_messages.image, self._messages(self._image_topic))
+            for t_us, image in map(ros_messages.image, self._messages(self._image_topic)):
+                yield Frame(t_us - self.ros_offset_us(), image)
 
     def _exposures_us(self) -> np.ndarray:
         """The DAVIS driver follows each frame with its exposure, in a message with no stamp."""
@@ -119,4 +145,7 @@ class BagReader(InterleavedReader):
 
     def _imu(self) -> Iterator[np.ndarray]:
         if self._imu_topic:
-            yield from joined(map(ros_messages.imu, self._messages(self._imu_topic)), IMU)
+            for stored in joined(map(ros_messages.imu, self._messages(self._imu_topic)), IMU):
+                samples = stored.copy()
+                samples["t"] -= self.ros_offset_us()
+                yield samples

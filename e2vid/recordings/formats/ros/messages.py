@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2vid.recordings.columns import to_microseconds
 from e2vid.recordings.formats.prophesee import evt
 from e2vid.recordings.reader import Batch, joined
 from e2vid.recordings.recording import IMU, Frame
+from e2vid.recordings.time_units import to_microseconds
 from e2vid.recordings.wrapping import WrappingClock
 
 _NUMBERS = {kind: struct.Struct(f"<{kind}") for kind in "BIQd"}
@@ -38,6 +38,7 @@ class Message:
             raise ValueError("a message is not little-endian CDR")
         self._data = memoryview(data)[4:]  # past CDR's marker, or ROS 1's sequence number
         self.cdr = cdr
+        self.seq = 0 if cdr else _NUMBERS["I"].unpack_from(data)[0]  # an event packet has its own
         seconds, nanoseconds, name_length = _STAMP.unpack_from(self._data)
         self.t_us = seconds * 10**6 + (nanoseconds + 500) // 1000
         self._at = _STAMP.size + name_length
@@ -92,7 +93,7 @@ class _Packet(NamedTuple):
 
 def _packet(message: Message) -> _Packet:
     message.size()
-    _, time_base, encoding = message.number("Q"), message.number("Q"), message.block()
+    message.seq, time_base, encoding = message.number("Q"), message.number("Q"), message.block()
     if message.number("B"):
         raise ValueError("big-endian event packets are not read")
     return _Packet(time_base, encoding, message.block())
@@ -102,37 +103,56 @@ def packet_encoding(message: Message) -> str:
     return _text(_packet(message).encoding)
 
 
+def packet_decoder(
+    encoding: str, on_gap: Callable[[str], None]
+) -> Callable[[bytes | memoryview, int], Batch]:
+    """What decodes one stream's packets in turn, from each one's payload and time base."""
+    if encoding == "evt3":
+        decoder = evt.Evt3Decoder(on_gap)
+        return lambda payload, _: decoder.decode(np.frombuffer(payload, "<u2"))
+    if encoding not in _SELF_CONTAINED:
+        known = ", ".join(["evt3", *_SELF_CONTAINED])
+        raise ValueError(f"event packets are encoded as {encoding}, which is none of {known}")
+    return _SELF_CONTAINED[encoding]
+
+
 def event_packets(
     messages: Iterable[Message], encoding: str, on_gap: Callable[[str], None]
 ) -> Iterator[Batch]:
     """event_camera_msgs/EventPacket."""
-    packets = map(_packet, messages)
+    decode, packets = packet_decoder(encoding, on_gap), map(_packet, messages)
     if encoding == "evt3":
-        words = joined((packet.payload for packet in packets), np.dtype("<u2"))
-        return map(evt.Evt3Decoder(on_gap).decode, words)
-    if encoding not in _SELF_CONTAINED:
-        known = ", ".join(["evt3", *_SELF_CONTAINED])
-        raise ValueError(f"event packets are encoded as {encoding}, which is none of {known}")
-    return map(_SELF_CONTAINED[encoding], packets)
+        runs = joined((packet.payload for packet in packets), np.dtype("<u2"))
+        return (decode(words.data, 0) for words in runs)
+    return (decode(packet.payload, packet.time_base) for packet in packets)
 
 
-def _libcaer(packet: _Packet) -> Batch:
-    address, stamp = np.frombuffer(packet.payload, "<u4").reshape(-1, 2).T.copy()
-    t = WrappingClock(31).unwrap(stamp) + (packet.time_base + 500) // 1000
+def clock_offset_us(messages: Iterable[Message]) -> int:
+    """ROS time minus the sensor's, from the first `evt3` packet with an event."""
+    decode = packet_decoder("evt3", lambda _: None)
+    for message in messages:
+        if len(t := decode(_packet(message).payload, 0).t):
+            return message.t_us - int(t[0]) if message.t_us else 0
+    return 0
+
+
+def _libcaer(payload: bytes | memoryview, time_base: int) -> Batch:
+    address, stamp = np.frombuffer(payload, "<u4").reshape(-1, 2).T.copy()
+    t = WrappingClock(31).unwrap(stamp) + (time_base + 500) // 1000
     return Batch(address >> 17, address >> 2 & 0x7FFF, t, address >> 1 & 1)
 
 
-def _libcaer_cmp(packet: _Packet) -> Batch:
-    words = np.frombuffer(packet.payload, "<u2")
+def _libcaer_cmp(payload: bytes | memoryview, time_base: int) -> Batch:
+    words = np.frombuffer(payload, "<u2")
     start = np.array([evt.TIME_HIGH << 12], np.uint16)  # each packet counts from its time base
     words = np.concatenate([start, _AS_EVT3.take(words >> 12) << 12 | words & 0xFFF])
     y, x, t, p, *_ = evt.Evt3Decoder().decode(words)
-    return Batch(x, y, t + (packet.time_base + 500) // 1000, p)
+    return Batch(x, y, t + (time_base + 500) // 1000, p)
 
 
-def _mono(packet: _Packet) -> Batch:
-    events = np.frombuffer(packet.payload, _MONO_EVENT)
-    t = to_microseconds(events["ns"] + np.uint64(packet.time_base), "ns")
+def _mono(payload: bytes | memoryview, time_base: int) -> Batch:
+    events = np.frombuffer(payload, _MONO_EVENT)
+    t = to_microseconds(events["ns"] + np.uint64(time_base), "ns")
     return Batch(events["x"], events["y_and_p"] & 0x7FFF, t, events["y_and_p"] >> 15)
 
 

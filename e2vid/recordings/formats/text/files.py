@@ -3,19 +3,20 @@
 import gzip
 import io
 import itertools
-import zipfile
+import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from decimal import Decimal
 from functools import partial
-from pathlib import PurePosixPath
-from typing import Any, TextIO
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, Any, TextIO
 
 import numpy as np
 
-from e2vid.recordings import columns
+from e2vid.recordings import columns, lists, time_units
 from e2vid.recordings.containers.archives import Archive
+from e2vid.recordings.formats.tables import Columns, TableReader
 from e2vid.recordings.formats.text.layout import find_layout
-from e2vid.recordings.reader import Batch, Reader
 from e2vid.recordings.recording import Frame, OptionNeeded
 
 BLOCK_CHARACTERS = 1 << 19
@@ -40,36 +41,42 @@ class _UntilCut(io.RawIOBase):
             return 0
 
 
-class TextReader(Reader):
+class TextReader(TableReader):
     format = "text"
 
     @contextmanager
-    def _events_file(self) -> Iterator[Any]:
-        """A `Path` or a `zipfile.Path`."""
-        if self.path.is_dir():
-            yield self.path / "events.txt"
-        elif self._archive:
-            with self._archive.open() as archive:
-                yield zipfile.Path(archive, self._member(archive))
-        else:
-            yield self.path
+    def _folder(self) -> Iterator[Callable[[str], IO[bytes]]]:
+        """What opens a file by its path from the folder that holds the events."""
+        if not self._archive:
+            yield lambda name: Path(self._file.parent, name).open("rb")
+            return
+        with self._archive.open() as members:
 
-    def _member(self, archive: zipfile.ZipFile) -> str:
-        paths = [PurePosixPath(name) for name in archive.namelist() if not name.endswith("/")]
+            def open_member(name: str) -> IO[bytes]:
+                if (path := (self._file.parent / name).as_posix()) not in members:
+                    raise FileNotFoundError(path)
+                return members[path]()
+
+            yield open_member
+
+    def _events_file(self) -> PurePath:
+        if not self._archive:
+            return self.path / "events.txt" if self.path.is_dir() else self.path
+        with self._archive.open() as members:
+            paths = [PurePosixPath(name) for name in members if not name.endswith("/")]
         paths = [path for path in paths if not path.name.startswith(".")]
         texts = [path for path in paths if path.suffix.lower() in (".txt", ".csv", ".tsv", "")]
         names = [str(path) for path in texts if path.stem == "events"] or list(map(str, texts))
         if not names:
             raise ValueError("holds no text file; unzip it and name the recording inside")
-        return names[0] if len(names) == 1 else self._choose_camera(names)
+        return PurePosixPath(names[0] if len(names) == 1 else self._choose_camera(names))
 
     @contextmanager
     def _text(self) -> Iterator[TextIO]:
-        with ExitStack() as closing:
-            source = closing.enter_context(self._events_file())
-            is_plain = source is self.path and self.path.suffix.lower() != ".gz"
+        with self._folder() as open_file, ExitStack() as closing:
+            is_plain = self._file is self.path and self.path.suffix.lower() != ".gz"
             file: Any = closing.enter_context(
-                self._written_part() if is_plain else source.open("rb")
+                self._written_part() if is_plain else open_file(self._file.name)
             )
             if self.path.suffix.lower() == ".gz":
                 on_cut = partial(self._notice_cut, "the stream's end was lost")
@@ -84,10 +91,13 @@ class TextReader(Reader):
             return self._open_text()
 
     def _open_text(self) -> tuple[int, int] | None:
+        self._file = self._events_file()
         with self._text() as text:
             layout = self._layout = find_layout(_lines(text))
-        time_name = ""
+        names = layout.names or []
         if self.options.columns:
+            given = self.options.columns.split(",")
+            names = given if any(map(time_units.named_unit, given)) else names
             layout.positions = columns.given_columns(self.options.columns)
         elif layout.names:
             layout.positions = columns.named_columns(layout.names) or []
@@ -98,19 +108,26 @@ class TextReader(Reader):
             raise OptionNeeded(f"{problem}; pass --columns, as in --columns _,t,x,y,p")
         else:
             layout.positions = [0, 1, 2, 3]
-            for values, _ in itertools.islice(self._tables(), 1):
+            for values in itertools.islice(self._columns(), 1):
                 layout.positions = columns.guess_columns(np.stack(values, axis=1))
         layout.settled = True
-        if layout.names and layout.positions[2] < len(layout.names):
-            time_name = layout.names[layout.positions[2]]
-        self._unit = self._time_unit(time_name, (values[2] for values, _ in self._tables()))
-        if layout.size is None:
-            for _, image in self._frames():
-                return image.shape[1], image.shape[0]
-        return layout.size
+        size = layout.size or self._frame_size()
+        self._judge_values([names[at] if at < len(names) else "" for at in layout.times], size)
+        return size
 
-    def _tables(self) -> Iterator[tuple[list[np.ndarray], Callable[[int], int]]]:
-        """Each block's columns, and what finds the line of one of its rows."""
+    def _layout_unit(self, t: np.ndarray) -> str | None:
+        # Six decimals below a size line are rpg_e2vid's seconds, and ours.
+        if self._layout.size and re.fullmatch(r"-?\d+\.\d{6}( \d+){3}", self._layout.first_row):
+            return (
+                None if time_units.in_whole_milliseconds(t, "s") or t.max(initial=0) > 5e9 else "s"
+            )
+        return None
+
+    def _columns(self) -> Iterator[Columns]:
+        return (values for values, _, _ in self._blocks())
+
+    def _blocks(self) -> Iterator[tuple[Columns, str, int]]:
+        """Each block's columns, its text and the number of its first line."""
         layout = self._layout
         line, latest = layout.first_line, -np.inf
         with self._text() as text:
@@ -126,7 +143,7 @@ class TextReader(Reader):
                     self._notice_cut(f"line {following} is incomplete and was left out")
                 elif last:
                     values = layout.parse(block + "\n", line)
-                yield values, partial(self._line_of, block, line)
+                yield values, block, line
                 line = following
 
     def _is_cut(self, last_line: str, latest: float) -> bool:
@@ -145,41 +162,46 @@ class TextReader(Reader):
             and float(fields[-1]) < latest
         )
 
-    def _line_of(self, block: str, first_line: int, row: int) -> int:
-        return next(itertools.islice(self._layout.rows(block, first_line), row, None))[0]
+    def _place(self, event: int) -> str:
+        for values, block, first_line in self._blocks():
+            if event < len(values[0]):
+                rows = self._layout.rows(block, first_line)
+                return f"line {next(itertools.islice(rows, event, None))[0]}"
+            event -= len(values[0])
+        return "its end"
 
-    def _batches(self) -> Iterator[Batch]:
-        for (x, y, t, p), line_of in self._tables():
-            yield Batch(x, y, columns.to_microseconds(t, self._unit), p, line_of=line_of)
+    def _listed_frames(self) -> list[lists.Stamp]:
+        if self._file.name != "events.txt":
+            return []
+        with suppress(FileNotFoundError), self._folder() as open_file:
+            with open_file("images.txt") as listing:
+                lines = listing.read().decode("utf-8-sig").splitlines()
+            return lists.parse_times(lines, "images.txt")
+        return []
 
-    def _listed_frames(self, events: Any) -> Iterator[tuple[int, str]]:
-        listing = events.parent / "images.txt"
-        if events.name != "events.txt" or not listing.exists():
-            return
-        for number, line in enumerate(listing.read_text(encoding="utf-8-sig").splitlines(), 1):
-            if line.strip() and not line.startswith("#"):
-                try:
-                    stamp, name = line.strip().split(maxsplit=1)
-                    t = np.array(int(stamp) if stamp.isdecimal() else float(stamp))
-                    yield int(columns.whole_microseconds(t, self._unit, "frames")[0]), name
-                except ValueError:
-                    raise ValueError(f"images.txt, line {number}: not a time and a file") from None
+    def _pictures(self) -> Iterator[tuple[Decimal, np.ndarray]]:
+        with self._folder() as open_file:
+            for stamp, name in self._listed_frames():
+                from e2vid.recordings.pictures import picture_in  # OpenCV is slow to import
 
-    def _frame_times_us(self) -> list[int]:
-        with self._events_file() as events:
-            frames = self._frames() if self.is_cut else self._listed_frames(events)
-            return [t_us for t_us, _ in frames]
+                image = None
+                with suppress(FileNotFoundError, IsADirectoryError), open_file(name or "") as file:
+                    image = picture_in(file.read())
+                if image is not None:
+                    yield stamp, image
+                elif not self.is_cut:
+                    raise ValueError(f"{name or 'a frame'} is missing, or is not a picture")
+
+    def _frame_size(self) -> tuple[int, int] | None:
+        return next(((image.shape[1], image.shape[0]) for _, image in self._pictures()), None)
+
+    def _frame_times_us(self) -> np.ndarray:
+        frames = self._pictures() if self.is_cut else self._listed_frames()
+        return lists.in_microseconds((stamp for stamp, _ in frames), self._unit, "images.txt")
 
     def _frames(self) -> Iterator[Frame]:
-        with self._events_file() as events:
-            for t_us, name in self._listed_frames(events):
-                from e2vid.recordings.pictures import decode_picture  # OpenCV is slow to import
-
-                file = events.parent / name
-                if file.exists() and (image := decode_picture(file)) is not None:
-                    yield Frame(t_us, image)
-                elif not self.is_cut:
-                    raise ValueError(f"{name} is missing, or is not a picture")
+        for stamp, image in self._pictures():
+            yield Frame(lists.in_microseconds([stamp], self._unit, "images.txt")[0], image)
 
 
 def _lines(text: TextIO) -> Iterator[str]:

@@ -20,7 +20,11 @@ _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|//|^[\s\"]*(%|```)")
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+")
 _SIZES = (
-    r"^[\s\",;|#]*(?P<w>\d+)(\.0+)?[\s\",;|x×]+(?P<h>\d+)(\.0+)?[\s\",;|]*$",
+    r"^[\s\",;|]*(?P<w>\d+)(\.0+)?[\s\",;|x×]+(?P<h>\d+)(\.0+)?[\s\",;|]*$",
+    r"^[\s\"]*#\s*(?P<w>\d+) ?[x×] ?(?P<h>\d+)[\s\",;|]*$",
+    # Two bare numbers in a comment may be anything, so only a camera's size is believed.
+    r"^[\s\"]*#\s*(?=(?:128\D+128|240\D+180|304\D+240|320\D+(?:240|320)|346\D+260|640\D+480"
+    r"|1280\D+(?:720|800|960))[\s\",;|]*$)(?P<w>\d+)\D+(?P<h>\d+)",
     r"\b(size|resolution)\W*(?P<w>\d+) ?[x×] ?(?P<h>\d+)",
     r"\bgeometry\W*(?P<w>\d+)[x, ]+(?P<h>\d+)",
     r"(?=.*\bwidth\W*(?P<w>\d+))(?=.*\bheight\W*(?P<h>\d+))^",
@@ -69,6 +73,11 @@ class Layout:
     size: tuple[int, int] | None
     positions: list[int] = field(default_factory=list)  # of the columns to read
     settled: bool = False  # whether those are known to be x, y, t and p
+
+    @property
+    def times(self) -> list[int]:
+        """The position of the time, and of its fraction of a second if that is apart."""
+        return self.positions[2::2]
 
     @cached_property
     def width(self) -> int:
@@ -149,7 +158,7 @@ class Layout:
             time = "f8" if any(mark in text for mark in ".eEnN") else "i8"
             for kind in ("i8", "f8") if self.first_row.count(".") < 2 else ("f8",):
                 with suppress(ValueError):
-                    return table([kind, kind, time, kind])
+                    return table([kind, kind, time, kind, time][: len(positions)])
         return table(["f8"] * len(positions))
 
 

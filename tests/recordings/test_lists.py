@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from e2vid.reconstruction.lists import read_pixel_mask, read_times_us
+from e2vid.recordings.lists import read_pixel_mask, read_times_us
 
 
 @pytest.fixture

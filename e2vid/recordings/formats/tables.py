@@ -1,0 +1,75 @@
+"""What text and arrays share: columns whose unit of time and polarity only their values tell."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from e2vid.recordings import time_units
+from e2vid.recordings.columns import odd_polarities
+from e2vid.recordings.reader import Batch, Reader
+from e2vid.recordings.recording import OptionNeeded
+
+Columns = Sequence[np.ndarray]  # x, y, t and p as stored, and perhaps the fraction of a second
+
+_SAMPLE_EVENTS, _SAMPLE_STAMPS, _LARGEST_SAMPLE = 10_000, 20, 1 << 21
+
+
+class TableReader(Reader):
+    """A format defines `_columns`, and calls `_judge_values` as it opens."""
+
+    _offset_us = 0
+
+    def _columns(self) -> Iterator[Columns]:
+        raise NotImplementedError
+
+    def _layout_unit(self, t: np.ndarray) -> str | None:
+        """The unit of time, if files of this layout have only one."""
+        return None
+
+    def _sample(self) -> list[np.ndarray]:
+        """Enough events from the start to judge them all."""
+        runs, count, stamps = [], 0, 0
+        for run in self._columns():
+            if any(column.dtype.kind not in "biuf" for column in run):
+                raise ValueError("x, y, t and p must hold plain numbers")
+            finite = np.all([np.isfinite(column) for column in run], axis=0)
+            runs.append([column[finite] for column in run])
+            count += len(finite)
+            stamps += np.count_nonzero(run[2][1:] != run[2][:-1])
+            if count > _LARGEST_SAMPLE or (count >= _SAMPLE_EVENTS and stamps >= _SAMPLE_STAMPS):
+                break
+        return [np.concatenate(parts) for parts in zip(*runs, strict=True)] or [np.empty(0)] * 4
+
+    def _judge_values(self, time_names: Sequence[str], size: tuple[int, int] | None) -> None:
+        x, y, t, p, *fraction = self._sample()
+        self._polarities = odd_polarities(p)
+        units = [time_units.named_unit(name) for name in time_names]
+        if fraction:
+            self._unit, self._fraction_unit = "s", units[1] or "ns"
+            limit = 10**9 // time_units.NANOSECONDS[self._fraction_unit]
+            if np.count_nonzero((t % 1 > 0) | (fraction[0] >= limit)) > len(t) // 100:
+                both = " and ".join(time_names)
+                raise OptionNeeded(f"columns {both} mean the same; pass --columns to choose")
+        elif unit := self.options.time_unit or units[0] or self._layout_unit(t):
+            self._unit = unit
+        else:
+            sides = size or [max(1, np.percentile(c, 99) + 1) if len(c) else 1 for c in (x, y)]
+            self._unit = time_units.judged_unit(t, sides[0] * sides[1])
+        time_units.check_precision(t, self._unit)
+
+    def _batch(self, columns: Columns) -> Batch:
+        x, y, t, p, *fraction = columns
+        t = time_units.to_microseconds(t, self._unit)
+        if fraction:
+            t = t + time_units.to_microseconds(fraction[0], self._fraction_unit)
+        if self._polarities:
+            darker, brighter = (p == np.float64(value) for value in self._polarities)
+            p = np.where(darker, np.int8(0), np.where(brighter, np.int8(1), p))
+        return Batch(x, y, t + np.int64(self._offset_us) if self._offset_us else t, p)
+
+    def _batches(self) -> Iterator[Batch]:
+        return map(self._batch, self._columns())
+
+    def _frame_clock_us(self, t: np.ndarray, unit: str | None = None) -> np.ndarray:
+        """Frames' stamps on the events' clock. They share its unit unless they have their own."""
+        return time_units.whole_microseconds(t, unit or self._unit, "frames") + self._offset_us
