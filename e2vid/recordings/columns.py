@@ -99,6 +99,6 @@ def odd_polarities(p: np.ndarray) -> tuple[float, float] | None:
     """The values for darker and brighter, if they are not 0/1 or -1/+1."""
     for pair in _POLARITIES:
         darker, brighter = (np.count_nonzero(p == np.float64(value)) for value in pair)
-        if min(darker, brighter) > len(p) / 200 and darker + brighter > 0.99 * len(p):
+        if min(darker, brighter) > max(1, len(p) / 200) and darker + brighter > 0.99 * len(p):
             return pair
     return None

@@ -51,7 +51,7 @@ class Reader(Recording):
     cameras: Sequence[str] = ()
     camera: str | None = None
     size_source = "file"
-    longest_stray_run = LONGEST_RUN  # less for a live source, as it bounds what is held back
+    longest_stray_run = LONGEST_RUN
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path

@@ -1,6 +1,5 @@
 """Leaving out the few wrong events that real cameras send, judged by their neighbours."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -21,6 +20,7 @@ Batches = Iterable[Sequence[np.ndarray]]  # each starts with x, y, t in microsec
 
 EVENTS_PER_STRAY = 1000
 LONGEST_RUN = 4096  # of strays, as one wrong time word makes them
+LONGEST_LIVE_RUN = 32  # a live source cannot wait for more
 MAX_SILENCE_US = 6 * 3600 * 10**6
 
 _NEIGHBOURS = 100
@@ -201,7 +201,8 @@ class StrayFilter:
                 break
             # Late stamps can be raised, so it takes many more of them to outweigh those ahead.
             weight = 1 if step > MAX_STEP_BACK_US else 8
-            if may_be_ahead and weight * ahead < (behind if behind <= self._longest else math.inf):
+            is_last = stop == len(t) and start > 0 and ahead <= allowed_strays(self._seen)
+            if may_be_ahead and (weight * ahead < behind or behind > self._longest or is_last):
                 strays = slice(start, at)
             elif step <= MAX_STEP_BACK_US:
                 continue

@@ -1,6 +1,7 @@
 """The unit of time stamps that a file does not name."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,7 +16,8 @@ SPELLINGS = {
     "ns": r"ns|nsecs?|nanosec(?:ond)?s?",
 }
 _EPOCH_S = (6e8, 4.2e9)  # 1989 to 2103
-_FEWEST_FOR_A_RATE = 200
+_FEWEST_FOR_A_RATE, _FEW = 20, 200  # events
+_SHORTEST_RECORDING_US = 5000
 _COARSEST_FLOAT_US = 10_000
 # A rate is unusual below both or above both: events a second, in all and for each pixel. Those for
 # a pixel are a unit apart, and real recordings from 0.07 to 27 lie between them.
@@ -34,7 +36,7 @@ def date_unit(stamp: float) -> str | None:
     return next((unit for unit, ns in NANOSECONDS.items() if low < stamp * ns / 1e9 < high), None)
 
 
-def judged_unit(t: np.ndarray, pixels: int) -> str:
+def judged_unit(t: np.ndarray, pixels: int, is_all: bool, notice: Callable[[str], None]) -> str:
     """The unit of a stream's first stamps, or else `OptionNeeded`.
 
     It is the one that makes them a date, or the customary one: seconds for fractions, and
@@ -47,44 +49,44 @@ def judged_unit(t: np.ndarray, pixels: int) -> str:
     check_precision(t, date or "ns")
     is_float = t.dtype.kind == "f"
     has_fractions = is_float and np.mean(np.abs(t - np.rint(t)) > 2 * np.spacing(np.abs(t))) > 0.01
-    if date == "ns":
-        return date
-    if len(t) < _FEWEST_FOR_A_RATE:
-        if date == "us" or (date == "ms" and has_fractions):
-            return date
-        return "s" if has_fractions or (is_float and middle < 1000) else "us"
+    customary = "s" if has_fractions or (is_float and len(t) < _FEWEST_FOR_A_RATE) else "us"
+    if date == "ns" or len(t) < _FEWEST_FOR_A_RATE:
+        return date if date in ("ns", "us") or (date and is_float) else customary
 
     per_unit = len(t) / 2 / (high - low) if high > low else np.inf
     rates = {unit: per_unit * 1e9 / ns for unit, ns in NANOSECONDS.items()}
 
     def is_usual(unit: str) -> bool:
-        rate = rates[unit]
-        # Whole milliseconds are what a camera's microseconds look like in too large a unit.
-        doubt = 10 if in_whole_milliseconds(t, unit) else 1
-        is_quiet = rate < doubt * min(_QUIET[0], _QUIET[1] * pixels)
-        is_busy = rate > max(_BUSY[0], _BUSY[1] * pixels) and unit != "s"
-        return not (is_quiet or is_busy or rate == np.inf)
+        doubt = 10 if ticks_in_milliseconds(t, unit) else 1
+        is_quiet = rates[unit] < doubt * min(_QUIET[0], _QUIET[1] * pixels)
+        is_busy = rates[unit] > max(_BUSY[0], _BUSY[1] * pixels) and (unit != "s" or low == high)
+        return not (is_quiet or is_busy)
 
-    likely = {"s" if has_fractions else "us", date}
-    usual = [unit for unit in likely if unit and is_usual(unit)]
+    usual = [unit for unit in {customary, date} if unit and is_usual(unit)]
     if len(usual) == 1:
         return usual[0]
-    readings = [
-        f"{unit} ({rate:,.0f} events a second)"
-        for unit, rate in rates.items()
-        if 1 <= rate <= 1e10 and (unit in likely or 1e3 <= rate <= 1e9)
-    ]
-    raise OptionNeeded(
-        f"time stamps such as {t[len(t) // 2]} may be in {' or '.join(readings) or 'any unit'}; "
-        "pass --time-unit"
+    shown = [u for u, rate in rates.items() if 1e3 <= rate <= 1e9 or u == customary]
+    readings = " or ".join(f"{unit} ({rates[unit]:,.0f} events a second)" for unit in shown)
+    doubt = f"time stamps such as {t[len(t) // 2]} may be in {readings}"
+    # A quiet snippet would be over in an instant in any smaller unit.
+    lasting_us = 2 * (high - low) * NANOSECONDS[customary] / 1000
+    is_snippet = (
+        is_all and lasting_us < 1000 * _SHORTEST_RECORDING_US and rates[customary] < _BUSY[0]
     )
+    if date != "ms" and (is_snippet or len(t) < _FEW) and not ticks_in_milliseconds(t, customary):
+        notice(f"{doubt}; reading them in {customary} (--time-unit sets the unit)")
+        return customary
+    raise OptionNeeded(f"{doubt}; pass --time-unit")
 
 
-def in_whole_milliseconds(t: np.ndarray, unit: str) -> bool:
-    """Whether the steps between nearly all stamps are, but for the last digit's rounding."""
-    steps_us = np.diff(t.astype(np.float64)) * (NANOSECONDS[unit] / 1000)
-    steps_us = steps_us[steps_us > 0]
-    return np.count_nonzero((steps_us > 500) & ((steps_us + 2) % 1000 <= 4)) > 0.9 * len(steps_us)
+def ticks_in_milliseconds(t: np.ndarray, unit: str) -> bool:
+    """Which is how a camera's microsecond clock looks in too large a unit. Even steps do not."""
+    scale = NANOSECONDS[unit] / 1000
+    steps_us = np.diff(t.astype(np.float64)) * scale
+    moving = steps_us[steps_us > 0]
+    rounding = 2 + (float(np.spacing(np.abs(t[-1:])).sum()) * scale if t.dtype.kind == "f" else 0)
+    on_grid = (moving > 500) & ((moving + rounding) % 1000 <= 2 * rounding)
+    return np.count_nonzero(on_grid) > 0.9 * len(moving) and np.ptp(steps_us) > 500
 
 
 def check_precision(t: np.ndarray, unit: str) -> None:

@@ -6,19 +6,25 @@ import sys
 import zipfile
 from pathlib import Path
 
-import faery
 import h5py
 import hdf5plugin
 import numpy as np
-from faery.extension import aedat
+import pytest
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from e2vid.events import Events
 from e2vid.recordings import open_recording
 
+try:
+    import faery
+    from faery.extension import aedat
+except ImportError:  # it has no wheel for macOS
+    faery = None
+
 WIDTH, HEIGHT = 346, 260
 PACKET = 5000
+BY_FAERY = (".aedat4", ".es")
 
 
 def random_events(count, seed=0, start_us=0, mean_gap_us=3.0):
@@ -116,14 +122,32 @@ def aedat2(path, events):
     aedat2_file(path, (HEIGHT - 1 - y) << 22 | (WIDTH - 1 - x) << 12 | p << 11, t)
 
 
+def aedat3_packet(kind, records, overflows=0, source=1):
+    count = len(records)
+    header = struct.pack(
+        "<HH6I", kind, source, records[0].nbytes, 4, overflows, count, count, count
+    )
+    return header + records.tobytes()
+
+
+def aedat3(path, events, more=b""):
+    parts = [b"#!AER-DAT3.1\r\n#Format: RAW\r\n#Source 1: DAVIS346B\r\n#!END-HEADER\r\n"]
+    for start in range(0, len(events), 500):
+        x, y, t, p = wide(events[start : start + 500])
+        records = np.stack([x << 17 | y << 2 | p << 1 | 1, t % 2**31], axis=1).astype("<u4")
+        parts += [aedat3_packet(1, records[t >> 31 == lap], lap) for lap in np.unique(t >> 31)]
+    path.write_bytes(b"".join([*parts, more]))
+
+
 def structured(events):
-    table = np.empty(len(events), faery.EVENTS_DTYPE)
+    table = np.empty(len(events), [("t", "<u8"), ("x", "<u2"), ("y", "<u2"), (("p", "on"), "?")])
     table["x"], table["y"], table["t"], table["on"] = events.columns
     return table
 
 
-def aedat4_encoder(path, kinds, compression=("lz4", 1)):
+def aedat4_encoder(path, kinds, compression=("lz4", 1), **settings):
     """`kinds` holds each stream's (type, camera)."""
+    pytest.importorskip("faery")
 
     def node(name, nodes=(), **values):
         attributes = {
@@ -134,7 +158,10 @@ def aedat4_encoder(path, kinds, compression=("lz4", 1)):
 
     streams = [
         node(
-            str(key), [node("info", sizeX=WIDTH, sizeY=HEIGHT, source=camera)], typeIdentifier=kind
+            str(key),
+            [node("info", sizeX=WIDTH, sizeY=HEIGHT, source=camera)],
+            typeIdentifier=kind,
+            **settings,
         )
         for key, (kind, camera) in enumerate(kinds)
     ]
@@ -301,14 +328,16 @@ class Ros:
     def message(self, kind, t_us, *fields, seq=0):
         return self.serialised(kind, self.header(t_us, seq), HEIGHT, WIDTH, *fields)
 
-    def array(self, events):
+    def array(self, events, seq=0):
         event = self.store.types["dvs_msgs/msg/Event"]
         rows = zip(*(column.tolist() for column in events.columns), strict=True)
-        return self.message(ARRAY, 0, [event(x, y, self.time(t), bool(p)) for x, y, t, p in rows])
-
-    def packet(self, payload, encoding="evt3", time_base=0):
         return self.message(
-            PACKETS, 0, 0, time_base, encoding, False, payload.view(np.uint8).ravel()
+            ARRAY, 0, [event(x, y, self.time(t), bool(p)) for x, y, t, p in rows], seq=seq
+        )
+
+    def packet(self, payload, encoding="evt3", time_base=0, t_us=0, seq=0):
+        return self.message(
+            PACKETS, t_us, seq, time_base, encoding, False, payload.view(np.uint8).ravel()
         )
 
     def write(self, path, topics, compression=None, storage="SQLITE3"):
@@ -350,6 +379,7 @@ ENCODERS = {
     "evt3.raw": evt3,
     "cd.dat": dat,
     "davis.aedat": aedat2,
+    "caer.aedat": aedat3,
     "lz4.aedat4": aedat4,
     "zstd.aedat4": lambda path, events: aedat4(path, events, ("zstd", 1)),
     "plain.aedat4": lambda path, events: aedat4(path, events, None),
@@ -371,9 +401,13 @@ ENCODERS = {
     "packets.bag": lambda path, events: packet_bag(ROS1, path, events),
     "packets_mcap": lambda path, events: packet_bag(ROS2, path, events, storage="MCAP"),
 }
+if not faery:
+    ENCODERS = {name: write for name, write in ENCODERS.items() if not name.endswith(BY_FAERY)}
 
 
 def encode(folder, name, events):
+    if name.endswith(BY_FAERY):
+        pytest.importorskip("faery")
     path = folder / name
     ENCODERS[name](path, events)
     return path

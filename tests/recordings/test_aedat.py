@@ -1,16 +1,27 @@
-import faery
+import struct
+
 import numpy as np
 import pytest
 
 from e2vid.events import Events
 from e2vid.recordings import open_recording
 
-from .encoders import aedat2_file, aedat4_encoder, assert_same, encode, random_events, structured
+from .encoders import (
+    aedat2_file,
+    aedat3,
+    aedat3_packet,
+    aedat4_encoder,
+    assert_same,
+    encode,
+    random_events,
+    structured,
+    wide,
+)
 
 
 def test_aedat4_agrees_with_faery_on_a_camera_file(shared_data):
     path = shared_data / "recordings" / "camera" / "davis346_street.aedat4"
-    expected = faery.events_stream_from_file(path).to_array()
+    expected = pytest.importorskip("faery").events_stream_from_file(path).to_array()
     np.testing.assert_array_equal(structured(open_recording(path).read()), expected)
 
 
@@ -95,3 +106,97 @@ def test_aedat4_imu_and_exposure_are_what_dv_processing_reads(shared_data):
     assert t_us == 1589163147369190
     assert acceleration == pytest.approx([0.270639, -9.762169, 2.541134], rel=1e-3)
     assert angular_velocity == pytest.approx([0.01358212, -0.00905475, -0.00026632], rel=1e-4)
+
+
+def v2e_addresses(x, y, p, width, height):
+    x, y = width - 1 - x, height - 1 - y
+    return y << 11 | x << 1 | p if width == 640 else y << 22 | x << 12 | p << 11
+
+
+V2E = ["This is a raw AE data file created by AEDat2Output in v2e"]
+
+
+@pytest.mark.parametrize(
+    ("chip", "lines", "size", "address"),
+    [
+        (None, [], (128, 128), lambda x, y, p, *_: (127 - y) << 8 | (127 - x) << 1 | 1 - p),
+        (None, V2E, (640, 480), v2e_addresses),
+        (None, V2E, (346, 260), v2e_addresses),
+        (None, V2E, (240, 180), lambda *event: v2e_addresses(*event) | 1 << 10),  # marked as noise
+        (None, [], (640, 480), v2e_addresses),
+        ("DVS640", [], (640, 480), v2e_addresses),
+        (
+            "DVS1280x720SD",
+            [],
+            (1280, 720),
+            lambda x, y, p, *_: (719 - y) << 12 | (1279 - x) << 1 | p,
+        ),
+        ("DVXplorer", [], (640, 480), lambda x, y, p, *_: y << 22 | x << 12 | p << 11),
+    ],
+)
+def test_each_chip_has_its_own_addresses(tmp_path, chip, lines, size, address):
+    rng = np.random.default_rng(0)
+    x, y = (rng.integers(9, side - 9, 2000) for side in size)  # none at the edge
+    t, p = np.arange(2000), rng.integers(0, 2, 2000)
+    aedat2_file(tmp_path / "a.aedat", address(x, y, p, *size), t, chip, lines)
+    recording = open_recording(tmp_path / "a.aedat")
+    assert (recording.width, recording.height, len(recording.triggers())) == (*size, 0)
+    assert_same(recording.read(), Events.checked(x, y, t, p, *size))
+
+
+@pytest.mark.parametrize("chip", ["CochleaAMS1c", "Tmpdiff64", None])
+def test_a_cochlea_or_an_unknown_chip_is_no_camera(tmp_path, chip):
+    channels = np.random.default_rng(0).integers(0, 1024, 2000)
+    aedat2_file(tmp_path / "a.aedat", channels, np.arange(2000), chip)
+    with pytest.raises(ValueError, match=r"not a camera|no known camera"):
+        open_recording(tmp_path / "a.aedat")
+
+
+def test_jaer_writes_aedat4_upside_down_with_ten_bit_frames(tmp_path):
+    flatbuffers = pytest.importorskip("flatbuffers")
+    path, events = tmp_path / "a.aedat4", random_events(50)
+    x, y, t, p = wide(events)
+    kinds = [("EVTS", "Davis346red"), ("FRME", "Davis346red")]
+    with aedat4_encoder(path, kinds, None, originalModuleName="jAER") as encoder:
+        encoder.write(0, structured(Events(x, 259 - y, t, p)))
+    image = np.random.default_rng(0).integers(0, 256, (260, 346))
+    frame = flatbuffers.Builder()
+    pixels = frame.CreateByteVector((4 * image[::-1]).astype("<u2").tobytes())
+    frame.StartObject(13)
+    frame.PrependInt64Slot(3, 100, 0), frame.PrependInt64Slot(4, 300, 0)
+    frame.PrependInt8Slot(5, 2, 0)
+    frame.PrependInt16Slot(6, 346, 0), frame.PrependInt16Slot(7, 260, 0)
+    frame.PrependUOffsetTRelativeSlot(10, pixels, 0)
+    frame.FinishSizePrefixed(frame.EndObject(), b"FRME")
+    data = path.read_bytes()
+    index = data.rindex(b"FTAB") - 8
+    packet = struct.pack("<ii", 1, len(frame.Output())) + frame.Output()
+    path.write_bytes(data[:index].replace(struct.pack("<q", index), b"\xff" * 8) + packet)
+    recording = open_recording(path)
+    assert_same(recording.read(), events)
+    np.testing.assert_array_equal(next(recording.frames()).image, image)
+
+
+def test_aedat3_holds_events_frames_triggers_and_the_imu(tmp_path):
+    events = random_events(2000, start_us=2**31 - 3000)
+    image = np.arange(6).reshape(2, 3) * 40
+    frame = struct.pack("<9i6H", 1 << 1 | 1, 0, 90, 10, 50, 3, 2, 0, 0, *(image.ravel() << 8))
+    imu = struct.pack("<2i7f", 1, 7, 0, 1, 0, 180, 0, 0, 30)
+    invalid, wrap, rising, falling = 0, 1, 2 << 1 | 1, 3 << 1 | 1
+    more = [
+        aedat3_packet(1, np.array([[invalid, 5]], "<u4")),
+        aedat3_packet(1, np.array([[1, 5]], "<u4"), source=2),
+        aedat3_packet(0, np.array([[wrap, 1], [rising, 2], [falling, 3]], "<u4")),
+        aedat3_packet(2, np.frombuffer(frame, "u1")[None]),
+        aedat3_packet(3, np.frombuffer(imu, "u1")[None], overflows=1),
+    ]
+    aedat3(tmp_path / "a.aedat", events, b"".join(more))
+    recording = open_recording(tmp_path / "a.aedat")
+    assert_same(recording.read(), events)
+    assert not recording.notices
+    assert recording.triggers().tolist() == [(2, 0, True), (3, 0, False)]
+    assert [(t, found.tolist()) for t, found in recording.frames()] == [(30, image.tolist())]
+    assert recording.exposures_us().tolist() == [40]
+    assert np.hstack(tuple(next(recording.imu())[0])) == pytest.approx(
+        [2**31 + 7, 0, 9.80665, 0, np.pi, 0, 0], abs=1e-6
+    )

@@ -1,16 +1,19 @@
 import contextlib
+import tracemalloc
 
+import cv2
 import h5py
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.io import savemat
 
 from e2vid.events import Events
-from e2vid.recordings import open_recording
+from e2vid.recordings import find_recordings, open_recording
 from e2vid.recordings.formats.prophesee import ecf
 
-from .encoders import HEIGHT, WIDTH, assert_same, ecf_chunk, encode, mvsec, random_events
+from .encoders import HEIGHT, WIDTH, assert_same, ecf_chunk, encode, mvsec, random_events, wide
 
 EPOCH_US = 1_643_243_628_737_093
 
@@ -107,17 +110,132 @@ def test_ecf_chunks_decode_and_damaged_ones_stay_in_bounds(seed, packing, run):
         assert len(ecf.decode(damaged.tobytes())) == count
 
 
-def test_plain_arrays_may_count_nanoseconds(tmp_path):
-    path, events = tmp_path / "simulated.npz", random_events(6000)
-    np.savez(path, x=events.x, y=events.y, t=events.t * 1000, p=events.p)
-    assert_same(open_recording(path).read(), events)
-    np.savez(path, x=events.x, y=events.y, t=events.t * 1000 + events.t % 400, p=events.p)
-    with pytest.raises(ValueError, match=r"may be in us .* or ns .*--time-unit"):
-        open_recording(path)
-    assert_same(open_recording(path, time_unit="ns").read(), events)
-
-
-@pytest.mark.parametrize("name", ["plain.npz", "structured.npy", "dsec.h5", "metavision.hdf5"])
-def test_known_layouts_count_microseconds_however_quiet(tmp_path, name):
+@pytest.mark.parametrize("name", ["mvsec.hdf5", "dsec.h5", "metavision.hdf5", "seconds.txt"])
+def test_known_layouts_keep_their_unit_however_quiet(tmp_path, name):
     events = random_events(6000, mean_gap_us=5000)
     assert_same(open_recording(encode(tmp_path, name, events)).read(), events)
+
+
+EVENTS = random_events(3000, start_us=2_000_000)
+X, Y, T, P = wide(EVENTS)
+
+
+@pytest.mark.parametrize(
+    "p", [P + 1, P * 255, *((2 * P - 1).astype(kind) for kind in ("u1", "u2", "u4", "u8"))]
+)
+def test_other_spellings_of_polarity(tmp_path, p):
+    np.savez(tmp_path / "named.npz", x=X, y=Y, t=T, p=p)
+    np.save(tmp_path / "table.npy", np.stack([T, X, Y, p], axis=1))
+    for name in ("named.npz", "table.npy"):
+        assert_same(open_recording(tmp_path / name).read(), EVENTS)
+
+
+def test_fractional_coordinates_go_to_the_nearest_pixel(tmp_path):
+    x, y = (c + np.random.default_rng(0).uniform(-0.49, 0.49, len(c)) for c in (X, Y))
+    np.save(tmp_path / "table.npy", np.stack([T, x, y, P], axis=1))
+    assert_same(open_recording(tmp_path / "table.npy").read(), EVENTS)
+    x[::10] = -7.5  # rectified out of the picture
+    np.savez(tmp_path / "a.npz", x=x, y=y, t=T, p=P, width=WIDTH, height=HEIGHT)
+    recording = open_recording(tmp_path / "a.npz")
+    assert_same(recording.read(), EVENTS[x > -1])
+    assert "left out 300 events" in recording.notices[0]
+
+
+def save_mat_73(path, variables):
+    def fill(group, fields):
+        for name, value in fields.items():
+            if isinstance(value, dict):
+                fill(group.create_group(name), value)
+            else:
+                group[name] = np.atleast_2d(value).T
+                group[name].attrs["MATLAB_class"] = "double"
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        fill(file, variables)
+    with path.open("rb+") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+
+
+@pytest.mark.parametrize("save", [savemat, save_mat_73])
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"x": X[:, None], "y": Y[:, None], "ts": T[:, None], "pol": P[:, None]},
+        {"aer": np.stack([X, Y, T / 1e6, 2 * P - 1], axis=1), "gain": 2},
+        {"TD": {"x": X + 1, "y": Y + 1, "ts": T, "p": P + 1}},
+        {"aedat": {"data": {"polarity": {"x": X, "y": Y, "timeStamp": T, "polarity": P}}}},
+    ],
+)
+def test_matlab_files(tmp_path, save, variables):
+    save(tmp_path / "a.mat", variables)
+    assert_same(open_recording(tmp_path / "a.mat").read(), EVENTS)
+
+
+@pytest.mark.parametrize(("camera", "p"), [("left_camera", P), ("samsung_mono", 1 - P)])
+def test_evimo2_arrays(tmp_path, camera, p):
+    (folder := tmp_path / camera / "scene").mkdir(parents=True)
+    for name, array in {"t": T[:, None] / 1e6, "xy": np.c_[X, Y], "p": p[:, None]}.items():
+        np.save(folder / f"dataset_events_{name}.npy", array)
+    assert find_recordings(tmp_path) == [folder]
+    for path in (folder, folder / "dataset_events_t.npy"):
+        assert_same(open_recording(path).read(), EVENTS)
+
+
+def test_bs_ergb_has_a_file_for_each_frame_in_32nds_of_a_pixel(tmp_path):
+    for name in ("events", "images"):
+        (tmp_path / name).mkdir()
+    x, y = (np.where(c, 32 * c, 2**16 - 9).astype(np.uint16) for c in (X, Y))  # a little below 0
+    for index, part in enumerate(np.array_split(np.arange(3000), 11)):
+        arrays = {"x": x[part], "y": y[part], "timestamp": T[part], "polarity": P[part]}
+        np.savez(tmp_path / "events" / f"{index}.npz", **arrays)
+    for index in range(12):
+        cv2.imwrite(str(tmp_path / "images" / f"{index}.png"), np.full((270, 350), index, np.uint8))
+    np.savetxt(tmp_path / "images" / "timestamp.txt", T[::250])
+    (recording,) = map(open_recording, find_recordings(tmp_path))
+    assert (recording.width, recording.height) == (350, 270)
+    assert_same(recording.read(), EVENTS)
+    assert [(t, image[0, 0]) for t, image in recording.frames()] == list(
+        zip(T[::250], range(12), strict=True)
+    )
+    assert_same(open_recording(tmp_path / "events" / "0.npz").read(), EVENTS[:273])
+
+
+def test_v2e_frames_and_m3ed_resolution(tmp_path):
+    with h5py.File(tmp_path / "v2e.h5", "w") as file:
+        file["events"] = np.stack([T, X, Y, P], axis=1).astype(np.uint32)
+        file.update(
+            frame=np.ones((2, 300, 400), "u1"), frame_ts=np.uint32([5, 9]), frame_idx=[0, 7]
+        )
+    with h5py.File(tmp_path / "m3ed.h5", "w") as file:
+        file.create_group("prophesee/left").update(x=X, y=Y, t=T, p=P)
+        file["prophesee/left/calib/resolution"] = [1280, 720]
+    v2e, m3ed = (open_recording(tmp_path / name) for name in ("v2e.h5", "m3ed.h5"))
+    assert (v2e.width, v2e.height, v2e.frame_times_us().tolist()) == (400, 300, [5, 9])
+    assert (m3ed.width, m3ed.height) == (1280, 720)
+    assert_same(v2e.read(), EVENTS)
+    assert_same(m3ed.read(), EVENTS)
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        {name: {"shape": (10**12,), "chunks": (1000,)} for name in "xytp"},
+        {"t": {"shape": (3000,), "maxshape": (None,), "chunks": (4 * 10**8,)}},
+        {"frames": {"shape": (1, 10**5, 10**5)}, "frame_t": {"shape": (1,)}},
+        {"frames": {"shape": (10**7, 260, 346)}, "frame_t": {"shape": (10**7,)}},
+        {"width": {"shape": (10**10,)}},
+        {"t_offset": {"shape": (10**10,)}},
+    ],
+)
+def test_absurd_hdf5_sizes_are_refused_in_little_memory(tmp_path, declared):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        arrays = {"x": X, "y": Y, "t": T, "p": P, "width": WIDTH, "height": HEIGHT}
+        file.update({name: array for name, array in arrays.items() if name not in declared})
+        for name, layout in declared.items():
+            file.create_dataset(name, dtype="i8", **layout)
+    tracemalloc.start()
+    with pytest.raises(ValueError, match=r"needs over 256 MB|far more than the file holds"):
+        list(open_recording(tmp_path / "a.h5").frames())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6

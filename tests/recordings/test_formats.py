@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -7,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from e2vid.events import Events
 from e2vid.recordings import find_recordings, open_recording
 
 from .encoders import ENCODERS, HEIGHT, WIDTH, assert_same, encode, random_events
-
 
 ASKS = {
     "nanoseconds_with_size.npz": r"us .* or ns .*--time-unit",
@@ -95,7 +96,8 @@ def test_any_events_read_back_in_chunks_of_any_size(
         patch.setattr("e2vid.recordings.reader.CHUNK_EVENTS", words)
         patch.setattr("e2vid.recordings.formats.arrays.named._READ_EVENTS", words)
         patch.setattr("e2vid.recordings.formats.text.files.BLOCK_CHARACTERS", 500 + words)
-        assert_same(open_recording(path).read(), events)
+        unit = "s" if re.search("seconds|savetxt|evreal|mvsec", name) else "us"
+        assert_same(open_recording(path, time_unit=unit).read(), events)
 
 
 def test_content_decides_over_a_wrong_suffix(tmp_path):
@@ -148,3 +150,34 @@ def test_awkward_files_read_to_their_known_values(shared_data):
         found = recording.width, recording.height, len(events), events.p.sum()
         found += events.x.sum(), events.y.sum(), events.t[-1] - events.t[0]
         assert found == tuple(expected.values())[:7], name
+
+
+def test_n_mnist_bytes(tmp_path):
+    overflow = [0, 240, 0, 0, 0]
+    (tmp_path / "00001.bin").write_bytes(bytes([7, 15, 0x81, 2, 3, *overflow, 33, 0, 1, 2, 4]))
+    events = open_recording(tmp_path / "00001.bin").read()
+    assert_same(events, Events.checked([7, 33], [15, 0], [0x10203, 0x12204], [1, 0], 34, 34))
+
+
+@pytest.mark.parametrize(
+    ("header", "name", "size"),
+    [("% system_ID 21", "evt2.raw", (640, 480)), ("% system_ID 48", "evt3.raw", (1280, 720))],
+)
+def test_an_old_raw_header_gives_only_the_system(tmp_path, header, name, size):
+    events = random_events(50)
+    path = encode(tmp_path, name, events)
+    path.write_bytes(f"{header}\n".encode() + path.read_bytes().partition(b"% end\n")[2])
+    recording = open_recording(path)
+    assert (recording.width, recording.height) == size
+    assert_same(recording.read(), events)
+
+
+def test_event_stream_waits_are_told_from_coordinates(tmp_path, monkeypatch):
+    monkeypatch.setattr("e2vid.recordings.reader.CHUNK_EVENTS", 7)
+    events = random_events(3000, mean_gap_us=200)
+    assert_same(open_recording(encode(tmp_path, "dvs.es", events)).read(), events)
+    header = b"Event Stream\2\0\0\2\x30\1\xf0\0"  # an ATIS of 304x240
+    brighter, exposure, darker = (bytes([5 << 2 | kind, 0xFF, 0, 9, 0]) for kind in (2, 1, 0))
+    (tmp_path / "atis.es").write_bytes(header + brighter + b"\xfe\xfc" + exposure + darker)
+    expected = Events.checked([255, 255], [230, 230], [5, 15 + 126], [1, 0], 304, 240)
+    assert_same(open_recording(tmp_path / "atis.es").read(), expected)

@@ -42,10 +42,10 @@ def test_empty_and_foreign_files_are_refused(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["evt2.raw", "evt3.raw", "cd.dat", "plain.npz", "packets.bag"])
-def test_a_coordinate_off_the_sensor_is_located(tmp_path, name):
-    events = changed(random_events(70_000), "x", 69_000, WIDTH)
+def test_many_coordinates_off_the_sensor_are_refused(tmp_path, name):
+    events = changed(random_events(70_000), "x", np.s_[69_000::10], WIDTH)
     message = refusal(encode(tmp_path, name, events))
-    assert f"event 69000: x = {WIDTH}, outside the {WIDTH}x{HEIGHT} sensor" in message
+    assert f"event 69000: x = {WIDTH}, outside the {WIDTH}x{HEIGHT} sensor (100 of 70000" in message
 
 
 @pytest.mark.parametrize("name", ["evt2.raw", "evt3.raw", "cd.dat", "davis.aedat", "arrays.bag"])
@@ -64,10 +64,11 @@ def test_an_evt3_reset_late_in_the_clock_is_no_wrap(tmp_path):
 
 
 def test_a_jump_of_days_is_refused(tmp_path):
-    events = changed(random_events(100), "t", 99, 3 * 86400 * 10**6)
-    assert "event 99: time jumps ahead by 259200 s" in refusal(
-        encode(tmp_path, "plain.npz", events)
+    events = Events.concatenate(
+        [random_events(100), random_events(100, start_us=3 * 86400 * 10**6)]
     )
+    message = refusal(encode(tmp_path, "plain.npz", events), time_unit="us")
+    assert "event 100: time jumps ahead by 259200 s" in message
 
 
 def test_slight_disorder_is_evened_out_and_told_once(tmp_path, caplog):

@@ -10,6 +10,7 @@ from .encoders import (
     ROS2,
     WIDTH,
     assert_same,
+    evt3_words,
     interleave,
     packet_bag,
     random_events,
@@ -137,3 +138,40 @@ def test_the_imu_and_the_exposures_come_along(tmp_path, ros, name):
         [4, 5, 9.8],
         [1, 2, 3],
     ]
+
+
+@pytest.mark.parametrize(("ros", "name"), [(ROS1, "a.bag"), (ROS2, "a")])
+def test_missing_messages_are_counted(tmp_path, ros, name):
+    events = random_events(40)
+    parts = zip((7, 8, 11, 13), (events[at : at + 10] for at in range(0, 40, 10)), strict=True)
+    messages = [
+        ros.array(part, seq) if ros is ROS1 else ros.packet(evt3_words(part), seq=seq)
+        for seq, part in parts
+    ]
+    ros.write(tmp_path / name, {"/dvs/events": messages})
+    recording = open_recording(tmp_path / name)
+    assert_same(recording.read(), events)
+    assert recording.notices == ["3 messages of /dvs/events are missing, by their `seq` numbers"]
+
+
+def test_any_name_serves_for_a_ros2_bag(tmp_path):
+    events = random_events(500)
+    packet_bag(ROS2, tmp_path / "bag", events)
+    bag = (tmp_path / "bag").rename(tmp_path / "run #1, 50%25")
+    for path in (bag, *bag.glob("*.db3")):
+        recording = open_recording(path)
+        assert_same(recording.read(), events)
+        assert not recording.notices
+
+
+def test_frames_move_to_the_clock_of_evt3_events(tmp_path):
+    events = random_events(50, start_us=4000)
+    pixels = np.zeros(HEIGHT * WIDTH, np.uint8)
+    topics = {
+        "/camera/events": [ROS1.packet(evt3_words(events), t_us=EPOCH_US)],
+        "/camera/image_raw": [ROS1.message(IMAGE, EPOCH_US + 30, "mono8", 0, WIDTH, pixels)],
+    }
+    ROS1.write(tmp_path / "a.bag", topics)
+    recording = open_recording(tmp_path / "a.bag")
+    assert recording.ros_offset_us() == EPOCH_US - events.t[0]
+    assert recording.frame_times_us().tolist() == [events.t[0] + 30]

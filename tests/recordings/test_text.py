@@ -1,4 +1,3 @@
-import re
 import shutil
 from decimal import Decimal
 
@@ -19,7 +18,6 @@ STAMPS = {
     "scientific": lambda t: f"{t / 1e6:.18e}",
     "microseconds": str,
     "float microseconds": lambda t: f"{t}.0",
-    "nanoseconds": lambda t: f"{t * 1000}",
 }
 POLARITIES = [("0", "1"), ("-1", "1"), ("-1", "+1"), ("False", "True"), ("0.0", "1.0")]
 NAMES = [
@@ -90,18 +88,18 @@ def test_headers_give_order_and_unit(tmp_path, content, t_us):
         ("nan 1 1 1", "t = nan"),
         ("9.0 346 1 1", "x = 346, outside the 346x260 sensor"),
         ("9.0 1 -1 1", "y = -1"),
-        ("9.0 1 1 2", "p = 2"),
+        ("9.0 1 1 3", "p = 3"),
         ("9.0 one 1 1", "'one' is not a number"),
         ("#N/A 1 1 1", "'#N/A' is not a number"),
         ("9.0 1 1", "has 3 values, not 4"),
         ("9.0 1 1 1 9.1 1 1 1", "has 8 values, not 4"),
-        ("0.0 1 1 1", "was the clock reset"),
+        ("0.0 1 1 1", "time steps back"),
     ],
 )
 @pytest.mark.parametrize("before", [30, 30_000])
 def test_a_bad_row_is_named_by_its_line(tmp_path, row, message, before):
     good = "".join(f"8.{index:06} 5 6 1\n" for index in range(before))
-    path = saved(tmp_path, f"346 260\n{good}\n# note\n{row}\n9.5 1 1 1\n")
+    path = saved(tmp_path, f"346 260\n{good}\n# note\n" + f"{row}\n" * (before // 100 + 1))
     with pytest.raises(ValueError, match=f"events.csv: line {before + 4}: .*{message}"):
         open_recording(path).read()
 
@@ -111,33 +109,33 @@ def test_a_damaged_first_row_is_no_title(tmp_path):
         open_recording(saved(tmp_path, "#REF!,1,2,1\n5,1,2,1\n")).read()
 
 
-def test_a_doubtful_unit_is_asked_for(tmp_path):
-    t_ns = np.cumsum(np.random.default_rng(0).integers(1, 4000, 6000))
-    path = saved(tmp_path, "".join(f"{t} 5 6 1\n" for t in t_ns))
-    with pytest.raises(ValueError, match=r"may be in us .* or ns .*--time-unit"):
-        open_recording(path)
-    assert open_recording(path, time_unit="ns").read().t[-1] == (t_ns[-1] + 500) // 1000
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("x y secs nsecs polarity", None),
+        ("field.x,field.y,field.ts.secs,field.ts.nsecs,field.polarity", None),
+        ("x,y,ts.sec,ts.nanosec,p", None),
+        ("", "x,y,secs,nsecs,p"),
+    ],
+)
+def test_seconds_and_nanoseconds_add_up(tmp_path, header, columns):
+    rows = "3 4 1699999999 999999000 1\n3 4 1700000000 2000 0\n"
+    path = saved(tmp_path, f"{header}\n{rows.replace(' ', ',' if ',' in header else ' ')}")
+    events = open_recording(path, columns=columns).read()
+    assert events.t.tolist() == [1_699_999_999_999_999, 1_700_000_000_000_002]
+
+
+def test_one_time_in_two_units_is_not_added_up(tmp_path):
+    with pytest.raises(ValueError, match="mean the same"):
+        open_recording(saved(tmp_path, "x,y,t_s,t_us,p\n3,4,1.5,1500000,1\n"))
 
 
 @pytest.mark.parametrize(
-    ("stamp", "unit", "doubt"),
-    [
-        (lambda t: t * 1000 + 7, "ns", r"in us \(.*\) or ns"),
-        (lambda t: f"{t / 1000:.3f}", "ms", r"in s \(.*\) or ms"),
-        (lambda t: t // 1000, "ms", r"in us \(.*\) or ms"),
-    ],
+    ("comment", "width"),
+    [("# 2024 512", 4), ("# 640 480", 640), ("# 100x50", 100), ("100 50", 100)],
 )
-@pytest.mark.parametrize(("count", "gap_us"), [(500, 3), (40_000, 0.1)])
-def test_a_short_or_fast_file_is_never_misread_in_silence(
-    tmp_path, stamp, unit, doubt, count, gap_us
-):
-    t_us = random_events(count, mean_gap_us=gap_us).t.tolist()
-    path = saved(tmp_path, "346 260\n" + "".join(f"{stamp(t)} 5 6 1\n" for t in t_us))
-    (notice,) = open_recording(path).notices
-    assert re.search(f"{doubt}.*--time-unit", notice)
-    told = open_recording(path, time_unit=unit)
-    assert not told.notices
-    assert abs(told.read().t[-1] - t_us[-1]) < 1000
+def test_numbers_in_a_comment_are_a_size_only_if_a_camera_has_it(tmp_path, comment, width):
+    assert open_recording(saved(tmp_path, f"{comment}\n0.5 3 4 1\n", "text.dat")).width == width
 
 
 def test_a_simulator_with_millisecond_steps_stays_in_microseconds(tmp_path):

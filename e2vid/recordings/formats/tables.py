@@ -11,7 +11,8 @@ from e2vid.recordings.recording import OptionNeeded
 
 Columns = Sequence[np.ndarray]  # x, y, t and p as stored, and perhaps the fraction of a second
 
-_SAMPLE_EVENTS, _SAMPLE_STAMPS, _LARGEST_SAMPLE = 10_000, 20, 1 << 21
+_SAMPLE_EVENTS, _SAMPLE_STAMPS, _LARGEST_SAMPLE = 1 << 16, 20, 1 << 21
+_SMALLEST_SENSOR = 128  # a side, for events that keep to one corner
 
 
 class TableReader(Reader):
@@ -53,8 +54,11 @@ class TableReader(Reader):
         elif unit := self.options.time_unit or units[0] or self._layout_unit(t):
             self._unit = unit
         else:
-            sides = size or [max(1, np.percentile(c, 99) + 1) if len(c) else 1 for c in (x, y)]
-            self._unit = time_units.judged_unit(t, sides[0] * sides[1])
+            sides = size or [
+                max(_SMALLEST_SENSOR, np.percentile(c, 99) if len(c) else 0) for c in (x, y)
+            ]
+            is_all = len(t) < 0.99 * _SAMPLE_EVENTS
+            self._unit = time_units.judged_unit(t, sides[0] * sides[1], is_all, self._notice)
         time_units.check_precision(t, self._unit)
 
     def _batch(self, columns: Columns) -> Batch:

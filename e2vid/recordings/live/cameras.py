@@ -6,6 +6,7 @@ from importlib import import_module
 from types import ModuleType
 
 from e2vid.recordings.reader import Batch, Reader
+from e2vid.recordings.strays import LONGEST_LIVE_RUN
 
 POLL_S = 0.002
 
@@ -20,6 +21,7 @@ class _Camera(Reader):
     """Its path is the maker's name, which is also that of the extra, and perhaps `:SERIAL`."""
 
     package: str
+    longest_stray_run = LONGEST_LIVE_RUN
 
     def _connect(self, driver: ModuleType, serial: str) -> tuple[int, int]:
         raise NotImplementedError

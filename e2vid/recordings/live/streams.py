@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from e2vid.recordings.columns import to_microseconds
 from e2vid.recordings.containers.compression import MAX_BLOCK_BYTES
 from e2vid.recordings.formats.aedat import aedat4
 from e2vid.recordings.formats.prophesee.files import DatReader, RawReader
 from e2vid.recordings.formats.text.files import MAX_LINE_CHARACTERS, TextReader
 from e2vid.recordings.reader import Batch, Options, Reader
+from e2vid.recordings.strays import LONGEST_LIVE_RUN
 
 HEAD_BYTES = 4096  # a header, and enough rows of text to judge their layout
 BLOCK_BYTES = 1 << 18
@@ -86,6 +86,9 @@ def _growing(path: Path) -> Iterator[Block]:
 
 
 class _Stream(Reader):
+    longest_stray_run = LONGEST_LIVE_RUN
+    _place = Reader._place  # finding a line would take a second reading
+
     def __init__(self, path: Path, options: Options, head: bytes, blocks: Iterator[Block]) -> None:
         self._head, self._blocks = head, blocks
         super().__init__(path, options)
@@ -142,9 +145,8 @@ class _TextStream(_Stream, TextReader):
             if len(spare := joined[end:]) > MAX_LINE_CHARACTERS:
                 raise ValueError(f"line {line} has over {MAX_LINE_CHARACTERS} characters")
             text = joined[:end].replace(b"\r", b"").decode("utf-8-sig", errors="replace")
-            x, y, t, p = self._layout.parse(text, line)
+            yield self._batch(self._layout.parse(text, line))
             line += text.count("\n")
-            yield Batch(x, y, to_microseconds(t, self._unit), p)
 
 
 class _Aedat4Stream(_Stream, aedat4.Aedat4Reader):

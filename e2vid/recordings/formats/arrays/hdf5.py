@@ -88,16 +88,15 @@ class _Rows:
     def __getitem__(self, rows: slice | tuple[()]) -> np.ndarray:
         count = self.shape[0] if self.shape else 1
         start, stop, _ = (rows or slice(None)).indices(self._whole or count)
-        self._check_size(
-            max((stop - start) * math.prod(self.shape[1:]), math.prod(self.chunks or ()))
-        )
+        piece = max((stop - start) * math.prod(self.shape[1:]), math.prod(self.chunks or ()))
+        self.check_size(piece)
         if self._source is None:
             self._source = _with_filters(self._dataset)
         if not self.shape:
             return self._source[()]
         return self._source[..., start:stop].T if self._turned else self._source[start:stop]
 
-    def _check_size(self, piece: int) -> None:
+    def check_size(self, piece: int = 0) -> None:
         name, declared = self._name, math.prod(self.shape) * self.dtype.itemsize
         if piece * self.dtype.itemsize > MAX_PIECE_BYTES:
             raise ValueError(
@@ -163,6 +162,8 @@ class Hdf5Reader(ArrayReader):
         if self._root in ("davis/left", "davis/right"):  # MVSEC
             self._known_unit, self._known_order = "s", "xytp"
         with self._arrays() as arrays:
+            for images, _, _ in self._frame_arrays(arrays):
+                images.check_size()
             if "t_offset" in arrays:  # DSEC
                 offset = time_units.whole_microseconds(arrays["t_offset"][()], "us", "offsets")
                 self._known_unit, self._offset_us = "us", offset[0]

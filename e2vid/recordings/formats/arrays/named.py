@@ -1,5 +1,6 @@
 """Events stored as named arrays, which is what NumPy, MATLAB and HDF5 files have in common."""
 
+import math
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -38,7 +39,7 @@ def event_keys(arrays: Arrays) -> list[str]:
     for key in ("events_xy", "xy"):
         if key in arrays and "t" in roles and "p" in roles:
             return [key, roles["t"], roles["p"]]
-    large = [key for key, array in arrays.items() if array.shape[1:] or array.shape > (2,)]
+    large = [key for key, array in arrays.items() if math.prod(array.shape) > 2]
     tables = [
         key
         for key, array in arrays.items()

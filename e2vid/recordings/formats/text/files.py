@@ -48,7 +48,7 @@ class TextReader(TableReader):
     def _folder(self) -> Iterator[Callable[[str], IO[bytes]]]:
         """What opens a file by its path from the folder that holds the events."""
         if not self._archive:
-            yield lambda name: Path(self._file.parent, name).open("rb")
+            yield lambda name: Path(self._file.parent, name).open("rb")  # noqa: SIM115
             return
         with self._archive.open() as members:
 
@@ -119,14 +119,14 @@ class TextReader(TableReader):
         # Six decimals below a size line are rpg_e2vid's seconds, and ours.
         if self._layout.size and re.fullmatch(r"-?\d+\.\d{6}( \d+){3}", self._layout.first_row):
             return (
-                None if time_units.in_whole_milliseconds(t, "s") or t.max(initial=0) > 5e9 else "s"
+                None if time_units.ticks_in_milliseconds(t, "s") or t.max(initial=0) > 5e9 else "s"
             )
         return None
 
     def _columns(self) -> Iterator[Columns]:
-        return (values for values, _, _ in self._blocks())
+        return (values for values, _, _ in self._parsed_blocks())
 
-    def _blocks(self) -> Iterator[tuple[Columns, str, int]]:
+    def _parsed_blocks(self) -> Iterator[tuple[Columns, str, int]]:
         """Each block's columns, its text and the number of its first line."""
         layout = self._layout
         line, latest = layout.first_line, -np.inf
@@ -163,7 +163,7 @@ class TextReader(TableReader):
         )
 
     def _place(self, event: int) -> str:
-        for values, block, first_line in self._blocks():
+        for values, block, first_line in self._parsed_blocks():
             if event < len(values[0]):
                 rows = self._layout.rows(block, first_line)
                 return f"line {next(itertools.islice(rows, event, None))[0]}"
