@@ -58,7 +58,10 @@ class Events:
             if values.dtype.kind not in "biuf":
                 raise ValueError(f"{name} must hold numbers, not {values.dtype}")
             # NaN fails both comparisons.
-            if len(values) and not (low <= values.min().item() and values.max().item() <= high):
+            signed = values.dtype.kind in "if"
+            if len(values) and not (
+                values.max().item() <= high and (not signed or low <= values.min().item())
+            ):
                 index = int(np.argmin(_within(values, low, high)))
                 fault = f"{name} = {values[index]:.15g}, {complaint}"
                 raise BadEvent(index, fault, f"event {index} has {fault}")

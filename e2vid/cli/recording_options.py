@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from e2vid.recordings import open_recording
-from e2vid.recordings.time_units import NANOSECONDS
 from e2vid.recordings.reader import Reader
+from e2vid.recordings.time_units import NANOSECONDS
 
 
 def add_recording_options(parser: argparse.ArgumentParser) -> None:

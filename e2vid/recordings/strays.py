@@ -38,17 +38,25 @@ class _Run:
     """Events, each with its number in the file."""
 
     events: Events
-    numbers: np.ndarray
+    numbers: range | np.ndarray
+    in_order: bool = False  # known to be
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, index: slice | np.ndarray) -> "_Run":
-        return _Run(self.events[index], self.numbers[index])
+        numbers = self.numbers[index] if isinstance(index, slice) else _array(self.numbers)[index]
+        return _Run(self.events[index], numbers, self.in_order)
 
     def __add__(self, later: "_Run") -> "_Run":
+        if not len(self):
+            return later
         events = Events.concatenate([self.events, later.events])
-        return _Run(events, np.concatenate([self.numbers, later.numbers]))
+        return _Run(events, np.concatenate([_array(self.numbers), _array(later.numbers)]))
+
+
+def _array(numbers: range | np.ndarray) -> np.ndarray:
+    return np.arange(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers
 
 
 class StrayFilter:
@@ -108,14 +116,15 @@ class StrayFilter:
     def _valid_runs(self) -> Iterator[_Run]:
         for batch in self._batches():
             first, self._seen = self._seen, self._seen + len(batch[0])
-            if len(run := self._valid(batch[:4], np.arange(first, self._seen))):
+            if len(run := self._valid(batch[:4], range(first, self._seen))):
                 yield run
 
-    def _valid(self, columns: Sequence[np.ndarray], numbers: np.ndarray) -> _Run:
+    def _valid(self, columns: Sequence[np.ndarray], numbers: range | np.ndarray) -> _Run:
         x, y, t, p = columns
         width, height = self.size or (MAX_SENSOR_SIDE, MAX_SENSOR_SIDE)
         try:
-            return _Run(Events.checked(x, y, t, p, width, height), numbers)
+            events = Events.checked(x, y, t, p, width, height)
+            return _Run(events, numbers, not (events.t[1:] < events.t[:-1]).any())
         except BadEvent as error:
             with np.errstate(invalid="ignore"):
                 is_warped = np.count_nonzero((x % 1 > 0) | (y % 1 > 0)) > len(x) // 2
@@ -127,7 +136,7 @@ class StrayFilter:
                 kept = are_valid(x, y, t, p, width, height)
                 kept[error.index] = False
                 self._count(int(np.count_nonzero(~kept)), numbers[error.index], error.fault)
-        return self._valid([column[kept] for column in (x, y, t, p)], numbers[kept])
+        return self._valid([column[kept] for column in (x, y, t, p)], _array(numbers)[kept])
 
     def _leaps_outwards(self, events: Events) -> bool:
         for axis, values in enumerate((events.x, events.y)):
@@ -155,22 +164,24 @@ class StrayFilter:
             return run
 
         for run in runs:
-            t = run.events.t
-            latest = held.events.t if len(held) else past
-            in_order = len(t) > self._longest and not (t[1:] < t[:-1]).any()
-            if in_order and (np.diff(np.append(latest, t[0])) >= -_JUMP_US).all():
+            latest = held.events.t[-1:] if len(held) else past[-1:]
+            settles_held = not len(held) or (held.in_order and len(run) > self._longest)
+            if run.in_order and settles_held and (latest <= run.events.t[0]).all():
                 if len(held):
                     yield release(held)
                 settled = len(run)
             else:
                 run, settled = self._without_detours(held + run, past[-1:], ended=False)
-            recent = np.concatenate([past[-1:], run.events.t[-self._longest - 1 :]])
-            recent = recent[-self._longest - 1 :]
+            recent = run.events.t[-self._longest - 1 :]
+            if len(run) <= self._longest:
+                recent = np.concatenate([past[-1:], recent])
             if len(jumps := np.flatnonzero(recent[1:] - recent[:-1] > _JUMP_US)):
                 settled = min(settled, len(run) - len(recent) + 1 + int(jumps[0]))
             yield release(run[:settled])
             held = run[settled:]
 
+        if not len(held):
+            return
         held, _ = self._without_detours(held, past[-1:], ended=True)
         backwards = -np.concatenate([past, held.events.t])[::-1]
         if count := self._isolated(backwards, min(len(held), self._longest)):
@@ -212,6 +223,7 @@ class StrayFilter:
                 break  # a reset, which the clock refuses
             count, kept[strays] = int(np.count_nonzero(kept[strays])), False
             self._count(count, run.numbers[at - first], step_back(t[at - 1], t[at]))
+        run = _Run(run.events, run.numbers)  # in order or not, it may not follow what came before
         return run if kept.all() else run[kept[first:]], int(np.count_nonzero(kept[first:settled]))
 
     def _without_stale_start(self, runs: Iterator[_Run]) -> Iterator[_Run]:
@@ -243,7 +255,10 @@ class StrayFilter:
     def _ordered(self, run: _Run) -> Events:
         before = int(run.events.t[0]) if self._clock.now_us is None else self._clock.now_us
         try:
-            events = self._clock.in_order(run.events)
+            if run.in_order and run.events.t[0] >= before:
+                events, self._clock.now_us = run.events, int(run.events.t[-1])
+            else:
+                events = self._clock.in_order(run.events)
             if int(events.t[-1]) - before > MAX_SILENCE_US:
                 steps = np.diff(events.t, prepend=before)
                 if steps.max() > MAX_SILENCE_US:

@@ -44,8 +44,8 @@ def judged_unit(t: np.ndarray, pixels: int, is_all: bool, notice: Callable[[str]
     """
     if not len(t):
         return "us"
-    low, middle, high = np.percentile(t.astype(np.float64), (25, 50, 75))  # deaf to strays
-    date = date_unit(middle)
+    deciles = np.percentile(t.astype(np.float64), range(10, 100, 10))  # deaf to strays
+    date = date_unit(deciles[4])
     check_precision(t, date or "ns")
     is_float = t.dtype.kind == "f"
     has_fractions = is_float and np.mean(np.abs(t - np.rint(t)) > 2 * np.spacing(np.abs(t))) > 0.01
@@ -53,13 +53,14 @@ def judged_unit(t: np.ndarray, pixels: int, is_all: bool, notice: Callable[[str]
     if date == "ns" or len(t) < _FEWEST_FOR_A_RATE:
         return date if date in ("ns", "us") or (date and is_float) else customary
 
-    per_unit = len(t) / 2 / (high - low) if high > low else np.inf
+    step = np.median(np.diff(deciles)) or np.ptp(deciles) / 8  # and to pauses
+    per_unit = len(t) / 10 / step if step else np.inf
     rates = {unit: per_unit * 1e9 / ns for unit, ns in NANOSECONDS.items()}
 
     def is_usual(unit: str) -> bool:
         doubt = 10 if ticks_in_milliseconds(t, unit) else 1
         is_quiet = rates[unit] < doubt * min(_QUIET[0], _QUIET[1] * pixels)
-        is_busy = rates[unit] > max(_BUSY[0], _BUSY[1] * pixels) and (unit != "s" or low == high)
+        is_busy = rates[unit] > max(_BUSY[0], _BUSY[1] * pixels) and (unit != "s" or not step)
         return not (is_quiet or is_busy)
 
     usual = [unit for unit in {customary, date} if unit and is_usual(unit)]
@@ -69,7 +70,7 @@ def judged_unit(t: np.ndarray, pixels: int, is_all: bool, notice: Callable[[str]
     readings = " or ".join(f"{unit} ({rates[unit]:,.0f} events a second)" for unit in shown)
     doubt = f"time stamps such as {t[len(t) // 2]} may be in {readings}"
     # A quiet snippet would be over in an instant in any smaller unit.
-    lasting_us = 2 * (high - low) * NANOSECONDS[customary] / 1000
+    lasting_us = np.ptp(deciles) / 0.8 * NANOSECONDS[customary] / 1000
     is_snippet = (
         is_all and lasting_us < 1000 * _SHORTEST_RECORDING_US and rates[customary] < _BUSY[0]
     )

@@ -1,9 +1,10 @@
 """ROS 1 and ROS 2 bags, read with no ROS installed."""
 
+import math
 import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from copy import copy
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -58,7 +59,7 @@ class BagReader(InterleavedReader):
         only_imu = imus[0] if len(imus) == 1 else None
         self._imu_topic = self._beside(topics, "Imu", ["imu", "imu/data"]) or only_imu
         for message in self._messages(self._topic):
-            size = copy(message).size()
+            size = message.width, message.height
             in_packets = _holds_packets(topics[self._topic])
             self._encoding = ros_messages.packet_encoding(message) if in_packets else None
             return size if any(size) else None
@@ -98,17 +99,19 @@ class BagReader(InterleavedReader):
                     with closing(bag.messages(connections)) as stored:
                         yield from (data for _, _, data in stored)
 
-    def _messages(self, topic: str) -> Iterator[Message]:
-        for part in self._parts:
-            yield from (Message(data, self._cdr) for data in self._stored(part, topic))
+    def _all_stored(self, topic: str) -> Iterator[bytes]:
+        return chain.from_iterable(self._stored(part, topic) for part in self._parts)
 
-    def _counted(self, messages: Iterator[Message]) -> Iterator[Message]:
-        missing = last = 0
-        for index, message in enumerate(messages):
-            yield message  # which is then read as far as its number
-            if index and message.seq > last + 1:
-                missing += message.seq - last - 1
-            last = message.seq
+    def _messages(self, topic: str, sized: bool = True) -> Iterator[Message]:
+        return (Message(data, self._cdr, sized) for data in self._all_stored(topic))
+
+    def _counted_messages(self) -> Iterator[Message]:
+        missing, expected = 0, math.inf
+        for data in self._all_stored(self._topic):
+            yield (message := Message(data, self._cdr))  # which is then read as far as its number
+            if message.seq > expected:
+                missing += message.seq - int(expected)
+            expected = message.seq + 1
         if missing:
             self._notice(f"{missing} messages of {self._topic} are missing, by their `seq` numbers")
 
@@ -119,7 +122,7 @@ class BagReader(InterleavedReader):
         return self._ros_offset_us or 0
 
     def _decode(self) -> Iterator[Batch]:
-        messages = self._counted(self._messages(self._topic))
+        messages = self._counted_messages()
         if self._encoding is None:
             return ros_messages.event_arrays(messages, self._cdr)
         return ros_messages.event_packets(messages, self._encoding, self._notice)
@@ -134,7 +137,7 @@ class BagReader(InterleavedReader):
         unknown = super()._exposures_us()
         if not self._exposure_topic:
             return np.asarray(unknown)
-        stored = (data for part in self._parts for data in self._stored(part, self._exposure_topic))
+        stored = self._all_stored(self._exposure_topic)
         start = 4 * self._cdr
         exposures = [int.from_bytes(data[start : start + 4], "little") for data in stored]
         # Where one of a pair is missing, only a steady exposure is still known.
@@ -145,7 +148,8 @@ class BagReader(InterleavedReader):
 
     def _imu(self) -> Iterator[np.ndarray]:
         if self._imu_topic:
-            for stored in joined(map(ros_messages.imu, self._messages(self._imu_topic)), IMU):
+            messages = self._messages(self._imu_topic, sized=False)
+            for stored in joined(map(ros_messages.imu, messages), IMU):
                 samples = stored.copy()
                 samples["t"] -= self.ros_offset_us()
                 yield samples

@@ -14,6 +14,7 @@ from e2vid.recordings.wrapping import WrappingClock
 
 _NUMBERS = {kind: struct.Struct(f"<{kind}") for kind in "BIQd"}
 _STAMP = struct.Struct("<III")  # seconds, nanoseconds, and the length of the frame's name
+_SEQ = _NUMBERS["I"]
 _SIZE = struct.Struct("<II")
 _ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("p", "u1")])
 # In CDR, alignment puts each x and y just after the previous polarity.
@@ -33,22 +34,22 @@ _CHANNELS |= {"bgr": 3, "rgb": 3}
 class Message:
     """Reads the fields of a stamped message in turn, from ROS 1's layout or ROS 2's CDR."""
 
-    def __init__(self, data: bytes, cdr: bool) -> None:
+    def __init__(self, data: bytes, cdr: bool, sized: bool = True) -> None:
         if cdr and data[:2] != b"\0\1":
             raise ValueError("a message is not little-endian CDR")
         self._data = memoryview(data)[4:]  # past CDR's marker, or ROS 1's sequence number
         self.cdr = cdr
-        self.seq = 0 if cdr else _NUMBERS["I"].unpack_from(data)[0]  # an event packet has its own
-        seconds, nanoseconds, name_length = _STAMP.unpack_from(self._data)
-        self.t_us = seconds * 10**6 + (nanoseconds + 500) // 1000
+        self.seq = 0 if cdr else _SEQ.unpack_from(data)[0]  # an event packet has its own
+        self._seconds, self._nanoseconds, name_length = _STAMP.unpack_from(self._data)
         self._at = _STAMP.size + name_length
+        if sized:  # as events and pictures are
+            start = self._at + (-name_length % 4 if cdr else 0)
+            self.height, self.width = _SIZE.unpack_from(self._data, start)
+            self._at = start + _SIZE.size
 
-    def size(self) -> tuple[int, int]:
-        """The width and height, which follow the header in events and pictures."""
-        self._at += -self._at % 4 if self.cdr else 0
-        height, width = _SIZE.unpack_from(self._data, self._at)
-        self._at += _SIZE.size
-        return width, height
+    @property
+    def t_us(self) -> int:
+        return self._seconds * 10**6 + (self._nanoseconds + 500) // 1000
 
     def number(self, kind: str) -> int:
         layout = _NUMBERS[kind]
@@ -73,7 +74,6 @@ def event_arrays(messages: Iterable[Message], cdr: bool) -> Iterator[Batch]:
     dtype = _CDR_EVENT if cdr else _ROS1_EVENT
 
     def records(message: Message) -> bytes | memoryview:
-        message.size()
         count = message.number("I")
         if cdr and count:
             block = message.block(16 * count - 3)
@@ -92,7 +92,6 @@ class _Packet(NamedTuple):
 
 
 def _packet(message: Message) -> _Packet:
-    message.size()
     message.seq, time_base, encoding = message.number("Q"), message.number("Q"), message.block()
     if message.number("B"):
         raise ValueError("big-endian event packets are not read")
@@ -161,7 +160,7 @@ _SELF_CONTAINED = {"libcaer": _libcaer, "libcaer_cmp": _libcaer_cmp, "mono": _mo
 
 def image(message: Message) -> Frame:
     """sensor_msgs/Image, as grey or BGR."""
-    width, height = message.size()
+    width, height = message.width, message.height
     encoding, big_endian, step = (
         _text(message.block()).lower(),
         message.number("B"),
