@@ -9,41 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from e2vid.events import Events
 from e2vid.reconstruction.read_ahead import read_ahead
 from e2vid.reconstruction.schedule import DEFAULT_FPS, seconds_text
 from e2vid.reconstruction.tone import PERIOD_US, ToneMap
 from e2vid.recordings import Recording
+from e2vid.recordings.cursor import Cursor
 from e2vid.recordings.summary import EventRate
 from e2vid.viewer.player import FRAME_S, IDLE_S, Player
 
 WARM_UP_US = 1_000_000
+TRAIL_US = WARM_UP_US + 300_000  # kept in memory, so that a step back need not read the file anew
 MAX_FRAMES_AT_ONCE = 3  # where even that is too slow, playing slows down
 TIMELINE_BINS = 300
-
-
-class Cursor:
-    """A place in a recording, which moves forwards only."""
-
-    def __init__(self, recording: Recording) -> None:
-        self._chunks = read_ahead(recording)
-        self._coming = next(self._chunks)
-        self.origin_us = int(self._coming.t[0])
-        self.passed_us = self.origin_us - 1
-        self.at_end = False
-
-    def until(self, t_us: int) -> Iterator[Events]:
-        while not self.at_end:
-            count = self._coming.count_until(t_us)
-            events, self._coming = self._coming[:count], self._coming[count:]
-            if len(events):
-                self.passed_us = int(events.t[-1])
-                yield events
-            if len(self._coming):
-                return
-            self.at_end = True  # and stays so if the rest is damaged
-            self._coming = next(self._chunks, self._coming)
-            self.at_end = not len(self._coming)
 
 
 class FilePlayer(Player):
@@ -52,8 +29,8 @@ class FilePlayer(Player):
     def __init__(
         self, recording: Recording, models: Sequence[str], source_arguments: Sequence[str]
     ) -> None:
-        self._cursor = Cursor(recording)
-        self._origin_us = self._start_us = self._goal_us = self._cursor.origin_us
+        self._origin_us = self._start_us = self._goal_us = int(next(recording.chunks()).t[0])
+        self._cursor = self._trail = Cursor(read_ahead(recording))
         self._end_us = math.inf
         self._playing = True
         super().__init__(recording, models, source_arguments)
@@ -73,7 +50,7 @@ class FilePlayer(Player):
                 self._playing, frame = False, self._frame_at(self._goal_us) + frames
                 if frames < 0:
                     self._seek(frame)
-                elif not self._cursor.at_end:
+                elif self.screen.facts["status"] != "ended":
                     self._goal_us = self._time_of(frame)
             case _:
                 super()._obey(request)
@@ -81,9 +58,9 @@ class FilePlayer(Player):
     def _change_model(self) -> None:
         self._seek(self._frame_at(self._goal_us))
 
-    def _show_settings(self, *more_options: str) -> None:
+    def _options(self) -> list[str]:
         start_us = self._start_us - self._origin_us
-        super()._show_settings(*(["--start", seconds_text(start_us)] if start_us else []))
+        return super()._options() + (["--start", seconds_text(start_us)] if start_us else [])
 
     @property
     def _period_us(self) -> float:
@@ -97,6 +74,8 @@ class FilePlayer(Player):
         return math.ceil((min(t_us, self._end_us) - self._origin_us - 0.5) / self._period_us)
 
     def _seek(self, frame: int) -> None:
+        if self.screen.facts.get("status") == "broken":  # that reading cannot go on
+            self._trail = Cursor(read_ahead(self.recording))
         frame = max(1, frame)
         self._start_us, self._goal_us = self._time_of(frame - 1), self._time_of(frame)
         self._intensity = None
@@ -114,14 +93,15 @@ class FilePlayer(Player):
         since = time.monotonic()
         due = since + FRAME_S
         while True:
-            if self._shown_us < self._goal_us:
-                for events in self._cursor.until(t_us := self._goal_us):
+            while self._shown_us < self._goal_us:
+                for events in self._cursor.read(t_us := self._goal_us):
                     self._push(events)
                     yield 0
                 rate = self._event_count * 1e6 / (t_us - self._shown_us)
                 facts = {"time": self._seconds(t_us), "rate": rate}
                 self._show_frame(t_us, since, status=self._status(), **facts)
-            if self._cursor.at_end:
+                self._trail.skip(t_us - TRAIL_US)
+            if self._cursor.next_us is None:
                 self._playing = False
                 return
             self.screen.show(status=self._status())
@@ -135,24 +115,26 @@ class FilePlayer(Player):
                 due += frames * FRAME_S
 
     def _status(self) -> str:
-        return "ended" if self._cursor.at_end else "playing" if self._playing else "paused"
+        if self._cursor.next_us is None:
+            return "ended"
+        return "playing" if self._playing else "paused"
 
     def _warm_up(self) -> Iterator[float]:
         """Show the network and the tone map what lies just before the start."""
         unseen_until_us = self._start_us - WARM_UP_US - 1
-        if (
-            self._cursor.passed_us > max(unseen_until_us, self._origin_us - 1)
-            or self._cursor.at_end
-        ):
-            self._cursor = Cursor(self.recording)
-        for _ in self._cursor.until(unseen_until_us):
+        if self._trail.last_us > unseen_until_us:
+            self._trail = Cursor(read_ahead(self.recording))
+        self._cursor = self._trail  # lets go of the old place, and of the events up to it
+        for _ in self._trail.read(self._start_us - TRAIL_US):
             yield 0
+        self._cursor = self._trail.fork()
+        self._cursor.skip(unseen_until_us)
         self._camera.reset()
         self._tone_map = ToneMap(origin_us=self._origin_us)
         last_tick_us = self._start_us - (self._start_us - self._origin_us) % PERIOD_US
         ticks = range(last_tick_us, max(unseen_until_us, self._origin_us), -PERIOD_US)
         for t_us in sorted({*ticks, self._start_us} - {self._origin_us}):
-            for events in self._cursor.until(t_us):
+            for events in self._cursor.read(t_us):
                 self._camera.push(events)
                 yield 0
             self._tone_map.levels(self._camera.intensity(), t_us)

@@ -39,14 +39,6 @@ class Settings:
         ToneMap(self.tone, self.contrast, self.gamma)
         Rate(DEFAULT_FPS * self.slow_motion)
 
-    def options(self) -> list[str]:
-        return [
-            word
-            for name, value in asdict(self).items()
-            if value != getattr(Settings, name)
-            for word in (f"--{name.replace('_', '-')}", str(value))
-        ]
-
 
 class Player:
     """Runs on one thread. Other threads `ask` it for things, and watch its `screen`.
@@ -124,11 +116,18 @@ class Player:
     def _change_model(self) -> None:
         self._tone_map = ToneMap()
 
-    def _show_settings(self, *more_options: str) -> None:
+    def _options(self) -> list[str]:
+        return [
+            word
+            for name, value in asdict(self._settings).items()
+            if value != getattr(Settings, name)
+            for word in (f"--{name.replace('_', '-')}", str(value))
+        ]
+
+    def _show_settings(self) -> None:
         output = f"{Path(self._source_arguments[0]).stem.lstrip('-')}.mp4"
-        options = [*self._settings.options(), *more_options, "-o", output]
-        command = shlex.join(["e2vid", "reconstruct", *self._source_arguments, *options])
-        self.screen.show(settings=asdict(self._settings), command=command)
+        words = ["e2vid", "reconstruct", *self._source_arguments, *self._options(), "-o", output]
+        self.screen.show(settings=asdict(self._settings), command=shlex.join(words))
 
     def _forget_events(self) -> None:
         self._events = np.zeros((self.recording.height, self.recording.width), np.uint8)

@@ -105,3 +105,21 @@ def test_bad_options_end_in_one_line(stream, options, reason, capsys):
     assert main(["view", str(stream.path), "--no-browser", *options]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert reason in line
+
+
+def test_a_damaged_file_plays_up_to_the_fault_every_time(stream):
+    events = open_recording(stream.path).read()
+
+    class Damaged(Recording):
+        path, width, height = stream.path, WIDTH, HEIGHT
+
+        def chunks(self):
+            yield events[:500]
+            raise ValueError("the packet at byte 9 is damaged")
+
+    player = FilePlayer(Damaged(), ["integrator"], ["in.npz"])
+    with running(player) as address, socket_to(address) as socket:
+        for _ in range(2):
+            facts = facts_until(socket, "status", "broken")
+            assert "byte 9" in facts["message"] and facts["time"] < 0.2
+            socket.send(json.dumps({"play": True}))
