@@ -30,6 +30,7 @@ NOT_RUN = {
     r"^e2vid prefetch|firenet|\.pth|evreal:|pie-net": "needs a download",
     r"\.\./shared|docs/figures": "needs the reference data at full size",
     r"cuda|num_nodes": "needs GPUs",
+    r"ros2_node": "needs ROS",
     r"^e2vid view": "serves until it is stopped",
     r"calibrate\.py": "has a test of its own, with a fitting input",
 }
