@@ -106,7 +106,7 @@ def provide(path, recording):
         shutil.copy(recording, path)
     elif path.name in ("Pictures", "photos", "frames_in"):
         path.mkdir(parents=True)
-        for name in "moon.png", "page.png":
+        for name in "moon.png", "text.png":
             shutil.copy(sample_photo(name), path)
     elif path.parts[:1] == ("data",) or path.name == "recordings":
         path.mkdir(parents=True)

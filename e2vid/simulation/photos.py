@@ -16,10 +16,10 @@ from e2vid.recordings.pictures import decode_picture
 SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 # For training with no photos of one's own. The suite scores on none of these.
 TRAINING_SAMPLES = (
-    "grass.png", "moon.png", "page.png", "ihc.png", "hubble_deep_field.jpg", "retina.jpg",
-    "clock_motion.png", "cell.png", "horse.png", "logo.png",
+    "grass.png", "gravel.png", "moon.png", "hubble_deep_field.jpg", "horse.png",
+    "logo.png", "chessboard_GRAY.png",
 )  # fmt: skip
-VALIDATION_SAMPLES = ("grace_hopper.jpg", "text.png", "gravel.png")
+VALIDATION_SAMPLES = ("grace_hopper.jpg", "text.png", "ihc.png")
 MAX_SIDE = 2048
 
 
