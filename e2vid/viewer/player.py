@@ -114,7 +114,9 @@ class Player:
         return camera
 
     def _change_model(self) -> None:
+        """Start from grey at once, or a quiet source would keep the old model's picture."""
         self._tone_map = ToneMap()
+        self._show_frame(self._shown_us, time.monotonic())
 
     def _options(self) -> list[str]:
         return [
