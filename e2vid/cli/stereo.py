@@ -12,8 +12,8 @@ import numpy as np
 from e2vid.cli import command_parser
 from e2vid.cli.long_runs import add_run_options, limit_threads, long_run, report
 from e2vid.cli.recording_options import add_recording_options, open_from_options
-from e2vid.reconstruction.lists import read_times_us
 from e2vid.reconstruction.output import Output, format_of
+from e2vid.recordings.lists import read_times_us
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -21,7 +21,6 @@ def main(arguments: Sequence[str]) -> None:
     paths = [args.left.expanduser(), args.right.expanduser()]
     inputs = [*paths, *(args.calibration or ()), *map(Path, filter(None, [args.times, args.model]))]
     output = Output(args.output, overwrite=args.overwrite, inputs=inputs)
-    times_us = None if args.times is None else read_times_us(args.times)
     with long_run("stereo"):
         options = [copy(args), copy(args)]
         if paths[0].resolve() == paths[1].resolve() or args.cameras:
@@ -29,6 +28,7 @@ def main(arguments: Sequence[str]) -> None:
         left, right = map(open_from_options, paths, options)
         if left.path.resolve() == right.path.resolve() and left.camera == right.camera:
             raise ValueError(f"{left.path} is given twice, and holds one camera")
+        times_us = None if args.times is None else read_times_us(args.times, left)
 
         from e2vid.reconstruction.progress import with_progress
         from e2vid.recordings.calibration import Rig
@@ -89,7 +89,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     )
     when = parser.add_mutually_exclusive_group().add_argument
     when("--fps", type=float, metavar="N", help="maps for each recorded second (default: 30)")
-    when("--times", metavar="FILE", help="one time a line, in seconds on the recordings' clock")
+    when("--times", metavar="FILE", help="one time a line, on the recordings' clock")
     add("--max-disparity", type=int, metavar="D", help="in pixels (default: the model's, 64)")
     geometry = parser.add_mutually_exclusive_group().add_argument
     geometry("--rectified", action="store_true", help="the recordings are rectified already")

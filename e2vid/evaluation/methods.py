@@ -17,6 +17,7 @@ from e2vid.models.peers import NAMED, evreal
 from e2vid.models.peers.baselines import Grey
 from e2vid.models.peers.peer import Rules, in_words, window_rules
 from e2vid.reconstruction.reconstructor import Reconstructor
+from e2vid.recordings.lists import read_times_us
 from e2vid.recordings.pictures import decode_picture
 from e2vid.simulation.photos import in_numbered_order
 from e2vid.sparse.window import Window
@@ -141,7 +142,7 @@ class FrameFolder(Run):
         recording = schedule.source.recording
         self._size_hw = recording.height, recording.width
         listing = _find_listing(root, schedule.source.name, only)
-        self._times_us = _read_times_us(listing)
+        self._times_us = read_times_us(listing, unit="s")
         files = [
             file
             for file in listing.parent.iterdir()
@@ -184,14 +185,3 @@ def _find_listing(root: Path, sequence: str, only: bool) -> Path:
         if listing.is_file():
             return listing
     raise FileNotFoundError(f"{folder / TIMESTAMPS} is missing: no frames for {sequence}")
-
-
-def _read_times_us(listing: Path) -> np.ndarray:
-    try:
-        # EVREAL writes the frame's number before each time.
-        seconds = np.loadtxt(listing, ndmin=1, usecols=-1, encoding="utf-8-sig")
-    except ValueError as error:
-        raise ValueError(f"{listing}: {error}") from error
-    if not (np.abs(seconds) < 1e12).all() or (np.diff(seconds) < 0).any():
-        raise ValueError(f"{listing}: must hold ascending times in seconds")
-    return np.rint(seconds * 1e6).astype(np.int64)

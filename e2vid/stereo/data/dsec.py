@@ -11,6 +11,7 @@ from torch.utils.data import ConcatDataset, Dataset
 from e2vid.recordings import open_recording
 from e2vid.recordings.calibration import Dsec as Calibration
 from e2vid.recordings.calibration import read_camera
+from e2vid.recordings.lists import read_times_us
 from e2vid.recordings.pictures import decode_picture
 from e2vid.stereo.data.samples import ALIGNED, Sample, Source
 from e2vid.stereo.inputs import Inputs, planes_of, spreading
@@ -93,7 +94,7 @@ class Sequence(Dataset[Sample]):
 
 def _listed(pictures: Path, stamps: Path) -> tuple[list[Path], np.ndarray]:
     files = sorted(pictures.glob("[!.]*.png"))
-    times_us = np.loadtxt(stamps / "timestamps.txt", np.int64, ndmin=1)
+    times_us = read_times_us(stamps / "timestamps.txt", unit="us")
     if len(files) != len(times_us):
         raise ValueError(f"{pictures} holds {len(files)} pictures for {len(times_us)} times")
     return files, times_us

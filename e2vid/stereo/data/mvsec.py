@@ -13,6 +13,7 @@ import numpy as np
 from e2vid.events import Events
 from e2vid.recordings import Frame, open_recording
 from e2vid.recordings.calibration import Rig
+from e2vid.recordings.lists import read_times_us
 from e2vid.simulation.photos import read_photo
 from e2vid.stereo.data.samples import Sample, Source
 from e2vid.stereo.inputs import WINDOW_US, Inputs, planes_of, spreading
@@ -124,7 +125,7 @@ class _Prepared:
 
     @cached_property
     def _times_us(self) -> np.ndarray:
-        return np.rint(1e6 * np.loadtxt(self.folder / "timestamps.txt", ndmin=1)).astype(np.int64)
+        return read_times_us(self.folder / "timestamps.txt", unit="s")
 
     def sample(self, frame: int, inputs: Inputs | None) -> Sample:
         name, t_us, planes = f"{frame:06d}.png", int(self._times_us[frame]), []
