@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 
@@ -22,6 +23,25 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add("-q", "--quiet", action="store_true", help="no progress bar and no closing line")
 
 
+def add_time_options(group: argparse._ActionsContainer, default_offset: str) -> None:
+    add = partial(group.add_argument, metavar="S")
+    add("--start", type=float, dest="start_s", help="begin S seconds after the first event")
+    add("--end", type=float, dest="end_s", help="stop S seconds after the first event")
+    add(
+        "--clock-offset",
+        type=seconds,
+        dest="clock_offset_us",
+        help=f"added to the recording's clock to give the output's (default: {default_offset})",
+    )
+
+
+def seconds(text: str) -> int:
+    """An option's value, in microseconds."""
+    if not abs(float(text)) < 1e11:
+        raise ValueError(text)
+    return round(float(text) * 1e6)
+
+
 def _thread_count(text: str) -> int:
     if not (text.isdecimal() and 1 <= int(text) <= 1024):
         raise argparse.ArgumentTypeError(f"takes a whole number from 1 to 1024, not {text!r}")
@@ -30,10 +50,11 @@ def _thread_count(text: str) -> int:
 
 def limit_threads(threads: int | None) -> None:
     import cv2
-    import torch
 
     cv2.setNumThreads(1)  # frames are already encoded side by side
     if threads:
+        import torch
+
         torch.set_num_threads(threads)  # our kernels follow torch
 
 
@@ -64,6 +85,6 @@ def report(
     args: argparse.Namespace, path: Path | str, count: int, size: str, started: float
 ) -> None:
     if not args.quiet:
-        seconds = time.perf_counter() - started
+        elapsed_s = time.perf_counter() - started
         frames = f"{count} frame{'s' * (count != 1)}"
-        print(f"{path}: {frames} of {size} in {seconds:.1f} s", file=sys.stderr)
+        print(f"{path}: {frames} of {size} in {elapsed_s:.1f} s", file=sys.stderr)

@@ -76,7 +76,9 @@ def main(arguments: Sequence[str]) -> None:
     output = None
     if args.output_folder:
         folder = Path(args.output_folder, args.dataset_name)
-        output = Output(folder, RpgFolder, overwrite=args.overwrite, inputs=[recording.path])
+        read = recording.path, args.path_to_model, args.hot_pixels_file
+        inputs = [Path(name) for name in read if name]
+        output = Output(folder, RpgFolder, overwrite=args.overwrite, inputs=inputs)
     elif not args.display:
         logger.warning("neither -o nor --display was given, so the frames go nowhere")
 

@@ -1,4 +1,4 @@
-"""Events drawn as a picture, to stand beside their reconstruction."""
+"""Events drawn as a picture, beside or over their reconstruction."""
 
 import cv2
 import numpy as np
@@ -6,6 +6,7 @@ import numpy as np
 from e2vid.events import Events
 
 _LEVELS_PER_EVENT = 12.75  # ten events reach the end of a palette
+_DARKER, _BRIGHTER = (214, 64, 52), (36, 98, 210)
 
 
 def _by_sign(
@@ -15,7 +16,7 @@ def _by_sign(
 
 
 PALETTES = {
-    "on-white": _by_sign((214, 64, 52), (255, 255, 255), (36, 98, 210)),
+    "on-white": _by_sign(_DARKER, (255, 255, 255), _BRIGHTER),
     "red-blue": _by_sign((255, 0, 0), (0, 0, 0), (0, 0, 255)),
     "grayscale": None,
 }
@@ -34,6 +35,16 @@ class EventPicture:
             signs *= weights
         pixels = events.y.astype(np.intp) * self._balance.shape[1] + events.x
         np.add.at(self._balance.reshape(-1), pixels, signs)
+
+    def over(self, picture: np.ndarray) -> np.ndarray:
+        """(H, W, 3) RGB: a grey picture, tinted by the sums. Three events hide most of it."""
+        image = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
+        at = np.flatnonzero(self._balance != 0)
+        balance, pixels = self._balance.take(at), image.reshape(-1, 3)
+        colours = np.array([_DARKER, _BRIGHTER], np.float32).take(balance > 0, axis=0)
+        clear = np.float32(0.55) ** np.abs(balance)[:, None]
+        pixels[at] = colours + clear * (picture.take(at)[:, None] - colours)
+        return image
 
     def take(self) -> np.ndarray:
         """(H, W, 3) uint8 RGB, or (H, W) for the grey palette. Clears the sums."""

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from e2vid.events import Events
-from e2vid.reconstruction.lists import read_pixel_mask
+from e2vid.recordings.lists import read_pixel_mask
 from e2vid.recordings.recording import Recording
 
 SURVEY_US = 10_000_000

@@ -7,20 +7,21 @@ placed after the last event that the frame shows.
 import itertools
 import logging
 import math
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from e2vid.events import MAX_TIME_US, Events
+from e2vid.recordings.cursor import Cursor
+from e2vid.recordings.excerpt import Span
 from e2vid.recordings.recording import EDGES, Recording
 
 DEFAULT_FPS = 30.0
 MAX_FPS = 1_000_000  # the clock counts microseconds
-MAX_SILENT_FRAMES = 1_000_000
+PAUSE_US, MAX_SILENT_FRAMES = 10_000_000, 10_000  # a longer silence may fill only so many frames
 
 logger = logging.getLogger(__name__)
 
@@ -33,14 +34,6 @@ def seconds_text(t_us: int) -> str:
 
 class TimeJump(ValueError):
     """A silence that would fill the output with identical frames."""
-
-
-class Span(NamedTuple):
-    """Frames after `start_us` and up to `end_us` are wanted; the first event is at `origin_us`."""
-
-    origin_us: int
-    start_us: int = -MAX_TIME_US - 1
-    end_us: int = MAX_TIME_US
 
 
 @dataclass(frozen=True)
@@ -60,31 +53,26 @@ class Rate:
         skipped = max(0, math.floor((span.start_us - span.origin_us) / period_us))
         grid = (span.origin_us + round(k * period_us) for k in itertools.count(skipped + 1))
         times = itertools.dropwhile(lambda t_us: t_us <= span.start_us, grid)
-        times_in_span = itertools.takewhile(lambda t_us: t_us <= span.end_us, times)
-        due_us, last_us = yield from _cut_at(self._without_jumps(chunks, span), times_in_span)
-        if due_us is not None and last_us > span.start_us:
-            yield due_us
+        cursor = Cursor(chunks)
+        for t_us in itertools.takewhile(lambda t_us: t_us <= span.end_us, times):
+            yield from cursor.read(t_us)
+            if cursor.next_us is None:
+                if cursor.last_us > span.start_us:
+                    yield t_us
+                return
+            self._check_silence(cursor.last_us, cursor.next_us, span)
+            yield t_us
 
-    def _without_jumps(self, chunks: Iterable[Events], span: Span) -> Iterator[Events]:
-        """The same events, up to a silence inside the span that would take too many frames."""
-        longest_us = MAX_SILENT_FRAMES * 1e6 / self.fps
-        before_us = span.origin_us
-        for events in chunks:
-            if events.t[-1] - before_us > longest_us:
-                t = np.concatenate([[before_us], events.t])
-                jumps = np.flatnonzero(np.diff(t.clip(span.start_us, span.end_us)) > longest_us)
-                if len(jumps):
-                    yield events[: jumps[0]]
-                    left, right = (int(t_us) for t_us in t[jumps[0] : jumps[0] + 2])
-                    raise TimeJump(
-                        f"time jumps from {seconds_text(left)} s to {seconds_text(right)} s, which"
-                        f" would be {(right - left) * self.fps / 1e6:,.0f} identical frames (the"
-                        f" limit is {MAX_SILENT_FRAMES:,}); take one side with --end"
-                        f" {seconds_text(left - span.origin_us)} or --start"
-                        f" {seconds_text(right - span.origin_us - 1)}, or use --every-n-events"
-                    )
-            before_us = int(events.t[-1])
-            yield events
+    def _check_silence(self, left_us: int, right_us: int, span: Span) -> None:
+        silence_us = min(right_us, span.end_us) - max(left_us, span.start_us)
+        frames = silence_us * self.fps / 1e6
+        if frames > (MAX_SILENT_FRAMES if silence_us > PAUSE_US else MAX_FPS):
+            raise TimeJump(
+                f"time jumps from {seconds_text(left_us)} s to {seconds_text(right_us)} s, which"
+                f" would be {frames:,.0f} identical frames; take one side with --end"
+                f" {seconds_text(left_us - span.origin_us)} or --start"
+                f" {seconds_text(right_us - span.origin_us - 1)}, or use --every-n-events"
+            )
 
 
 class Times:
@@ -104,17 +92,25 @@ class Times:
             )
         self.fps = 1e6 / float(np.median(steps[steps > 0])) if steps.any() else DEFAULT_FPS
 
+    @classmethod
+    def spread(cls, recording: Recording, span: Span, count: int) -> "Times":
+        """`count` times that divide the events in `span` evenly. Reads the recording."""
+        cursor = Cursor(recording.chunks())
+        cursor.skip(span.end_us)
+        start_us = max(span.start_us, span.origin_us)
+        length_us = (cursor.last_us if cursor.next_us is None else span.end_us) - start_us
+        return cls([start_us + max(0, length_us) * k // count for k in range(1, count + 1)])
+
     def cut(self, chunks: Iterable[Events], span: Span) -> Iterator[Events | int]:
-        wanted = self.times_us[(self.times_us > span.start_us) & (self.times_us <= span.end_us)]
-        _warn_of(wanted < span.origin_us, "before the first event", span.origin_us, "are grey")
-        times = map(int, wanted)
-        due_us, last_us = yield from _cut_at(chunks, times)
-        if due_us is not None:
+        wanted, cursor = self.times_us[span.holds(self.times_us)], Cursor(chunks)
+        _warn_of(wanted < span.origin_us, "before the first event", span.origin_us)
+        for t_us in map(int, wanted):
+            yield from cursor.read(t_us)
+            yield t_us
+        if len(wanted) and cursor.next_us is None:
             # One time just past the last event is how a list usually ends.
-            late = wanted > last_us + 1e6 / self.fps
-            _warn_of(late, "after the last event", last_us, "repeat the last picture")
-            yield due_us
-            yield from times
+            late = wanted > cursor.last_us + 1e6 / self.fps
+            _warn_of(late, "after the last event", cursor.last_us)
 
 
 @dataclass(frozen=True)
@@ -129,44 +125,17 @@ class EveryNEvents:
             raise ValueError(f"a frame needs at least 1 event, not {self.count}")
 
     def cut(self, chunks: Iterable[Events], span: Span) -> Iterator[Events | int]:
-        missing = self.count
-        for events in chunks:
-            last_us = int(events.t[-1])
-            while len(events) >= missing:
-                due_us = int(events.t[missing - 1])
-                if due_us > span.end_us:
+        cursor = Cursor(chunks)
+        while cursor.next_us is not None:
+            for events in cursor.read(count=self.count):
+                if events.t[-1] > span.end_us:
                     return
-                yield events[:missing]
-                if due_us > span.start_us:
-                    yield due_us
-                events, missing = events[missing:], self.count
-            if last_us > span.end_us:
-                return
-            missing -= len(events)
-            yield events
-        if missing < self.count and last_us > span.start_us:
-            yield last_us
+                yield events
+            if cursor.last_us > span.start_us:
+                yield cursor.last_us
 
 
 Schedule = Rate | Times | EveryNEvents
-
-
-def _cut_at(
-    chunks: Iterable[Events], times_us: Iterator[int]
-) -> Generator[Events | int, None, tuple[int | None, int]]:
-    """Returns the first time that no event passed, if any, and the time of the last event read."""
-    due_us, last_us = next(times_us, None), -MAX_TIME_US
-    for events in filter(len, chunks):
-        last_us = int(events.t[-1])
-        while due_us is not None and due_us < last_us:
-            shown = events.count_until(due_us)
-            yield events[:shown]
-            yield due_us
-            events, due_us = events[shown:], next(times_us, None)
-        if due_us is None:
-            break
-        yield events
-    return due_us, last_us
 
 
 class Tick(int):
@@ -201,12 +170,12 @@ def with_ticks(
             item = item[shown:]
 
 
-def _warn_of(outside: np.ndarray, where: str, t_us: int, outcome: str) -> None:
+def _warn_of(outside: np.ndarray, where: str, t_us: int) -> None:
     """Listed times on another clock would otherwise give a blank video without a word."""
     if outside.any():
         logger.warning(
             f"{outside.sum()} of {len(outside)} frame times lie {where} "
-            f"(at {seconds_text(t_us)} s on the recording's clock); those frames {outcome}"
+            f"(at {seconds_text(t_us)} s on the recording's clock); those frames show nothing new"
         )
 
 

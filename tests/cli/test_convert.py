@@ -20,7 +20,7 @@ def test_a_camera_file_becomes_its_clip(shared_data, tmp_path):
     source = shared_data / "recordings" / "camera" / "davis346_cradle.aedat4"
     assert main(["convert", str(source), str(tmp_path / "out.npz")]) == 0
     found, clip = np.load(tmp_path / "out.npz"), np.load(shared_data / "clips" / "cradle.npz")
-    assert set(found) == set(clip)
+    assert set(found) - {"exposure_us", "imu"} == set(clip)
     for key in clip:
         np.testing.assert_array_equal(found[key], clip[key], strict=True)
 
@@ -38,7 +38,7 @@ def test_text_says_what_it_drops_and_is_replaced_only_on_request(source, caplog)
     assert output.read_text() == "old"
     assert main(["convert", str(source), str(output), "--overwrite"]) == 0
     assert output.read_text() == "8 6\n0.000005 4 3 1\n"
-    assert "no frames or triggers" in caplog.text
+    assert "holds no triggers" in caplog.text
     assert main(["convert", str(output), str(output), "--overwrite"]) == 1
 
 
@@ -47,7 +47,7 @@ def test_an_unknown_suffix_lists_the_known(source, capsys):
     assert ".npz, .h5" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["out.npz", "out.h5", "out.txt"])
+@pytest.mark.parametrize("name", ["out.npz", "out.h5", "out.txt", "out.bag", "out.mcap"])
 def test_a_full_disk_costs_one_line_and_not_the_old_file(tmp_path, name):
     pytest.importorskip("resource")
     source, output = tmp_path / "in.npz", tmp_path / name

@@ -14,7 +14,7 @@ from rosbags.highlevel import AnyReader
 from e2vid import Reconstructor, Video
 from e2vid.cli import main
 from e2vid.cli.reconstruct import build_parser
-from e2vid.recordings.recording import pack_triggers
+from e2vid.recordings.recording import IMU, pack_triggers
 
 from ..reconstruction.streams import HEIGHT, ORIGIN_US, WIDTH, Stream, read_folder, read_movie
 
@@ -90,7 +90,7 @@ def test_a_start_shows_the_network_only_the_warm_up(stream):
     stream.assert_shown(*read_folder(Path("out")), keep=stream.t >= ORIGIN_US + 600_000)
 
 
-@pytest.mark.parametrize(("options", "count"), [("", 120), ("--fps 50", 50)])
+@pytest.mark.parametrize(("options", "count"), [("", 120), ("--fps 50", 200)])
 def test_slow_motion_plays_longer(stream, options, count):
     assert reconstruct(f"in.npz -o out.mp4 --slow-motion 4 {options}") == 0
     frames, seconds = read_movie("out.mp4")
@@ -170,6 +170,14 @@ def test_inputs_of_one_name_stay_apart_and_a_bad_one_stops_no_other(stream, caps
         ("-o out --at triggers", "--trigger-channel (1 falling on channel 0, 2 rising"),
         ("-o out --model gone.pth", "gone.pth"),
         ("-o out.bag --clock-offset=-2e9", "change --clock-offset"),
+        ("-o out --crop 20,0,8,8", "not on the 24x16 sensor"),
+        ("-o out --scale 0", "the scale"),
+        ("-o out --scale 1e6", "the scale"),
+        ("-o out --gamma nan", "the gamma"),
+        ("-o out --calibration in.npz", "in.npz"),
+        ("-o out --frames gone", "timestamps.txt"),
+        ("-o out --exposure 5", "for --use-frames"),
+        ("-o out --use-frames --look-ahead", "drop --look-ahead"),
         ("in.npz -o out.mp4", "several inputs need a folder"),
     ],
 )
@@ -179,6 +187,99 @@ def test_bad_options_get_one_line_and_write_nothing(stream, capsys, line, messag
     (error,) = capsys.readouterr().err.splitlines()
     assert message in error
     assert list(Path().iterdir()) == [stream.path] and stream.path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("extras", "message"),
+    [
+        ({}, "holds no frames; give a folder of them with --frames"),
+        (
+            {"frames": np.zeros((1, 8, 9), np.uint8), "frame_t": [ORIGIN_US]},
+            "are 9x8 and the events 24x16",
+        ),
+    ],
+)
+def test_frames_that_cannot_be_fused_get_one_line(stream, capsys, extras, message):
+    stream.save(**extras)
+    assert reconstruct("in.npz -o out.mp4 --use-frames") == 1
+    (error,) = capsys.readouterr().err.splitlines()
+    assert message in error and list(Path().iterdir()) == [stream.path]
+
+
+def test_unused_frames_are_pointed_out(stream, capsys):
+    Stream(Path("bare.npz"))
+    for line, hints in {
+        "in.npz": 1,
+        "in.npz --use-frames": 0,
+        "in.npz -q": 0,
+        "bare.npz": 0,
+    }.items():
+        assert reconstruct(f"{line} -o out.npy --overwrite --fps 2") == 0
+        assert capsys.readouterr().err.count("--use-frames") == hints
+
+
+@pytest.mark.parametrize("option", ["--times out/timestamps.txt", "--frames out"])
+def test_overwriting_spares_what_is_being_read(stream, capsys, option):
+    assert reconstruct("in.npz -o out --fps 2") == 0
+    assert reconstruct(f"in.npz -o out --overwrite {option}") == 1
+    assert "the input out" in capsys.readouterr().err
+
+
+def test_a_folder_is_worked_through_and_again_only_for_what_is_new(stream):
+    Path("data/deep").mkdir(parents=True)
+    line = "data -o data/out --format npz --fps 1 --skip-existing"
+    first = Stream(Path("data/a.npz"), seed=1)
+    assert reconstruct(line) == 0
+    Stream(Path("data/a.npz"), seed=2)
+    second = Stream(Path("data/deep/b.npz"), seed=3)
+    assert reconstruct(line) == 0
+    assert sorted(path.name for path in Path("data/out").iterdir()) == ["a.npz", "b.npz"]
+    first.assert_shown(np.load("data/out/a.npz")["frames"], first.t[-1:])
+    second.assert_shown(np.load("data/out/b.npz")["frames"], second.t[-1:])
+
+
+def test_a_contact_sheet_has_twelve_pictures_however_short_the_stretch(stream, capsys):
+    assert reconstruct("in.npz -o sheet.jpg --start 0.5 --end 0.51") == 0
+    assert "12 frames" in capsys.readouterr().err and cv2.imread("sheet.jpg").std() > 5
+
+
+def test_the_imu_goes_into_bags_and_kalibr_folders_on_the_frames_clock(stream):
+    imu = np.zeros(100, IMU)
+    imu["t"] = ORIGIN_US + 10_000 * np.arange(100)
+    imu["acceleration"], imu["angular_velocity"] = (1, 2, 3), (4, 5, 6)
+    stream.save(imu=imu)
+    expected_ns = ((imu["t"][21:81] + 10**6) * 1000).tolist()
+    for output in "out.bag", "out.mcap", "rig --format kalibr":
+        assert (
+            reconstruct(f"in.npz -o {output} --fps 4 --start 0.2 --end 0.8 --clock-offset 1") == 0
+        )
+    for name in "out.bag", "out.mcap":
+        with AnyReader([Path(name)]) as bag:
+            stored = [message for message in bag.messages() if message[0].topic == "/cam0/imu"]
+            sample = bag.deserialize(stored[0][2], stored[0][0].msgtype)
+        assert [t_ns for _, t_ns, _ in stored] == expected_ns
+        assert (sample.linear_acceleration.x, sample.angular_velocity.z) == (1, 6)
+    rows = Path("rig/imu0.csv").read_text().splitlines()[1:]
+    assert rows == [f"{t_ns},4.0,5.0,6.0,1.0,2.0,3.0" for t_ns in expected_ns]
+
+
+def test_a_bags_frames_are_on_ros_time_unless_listed_on_the_sensors(shared_data):
+    path = shared_data / "recordings" / "camera" / "vga_evt3_ros1.bag"
+    with AnyReader([path]) as bag:
+        topic, _, raw = next(bag.messages([c for c in bag.connections if "vent" in c.msgtype]))
+        stamp = bag.deserialize(raw, topic.msgtype).header.stamp
+    video = Video(path, "integrator", fps=10, end_s=0.1)
+    ((ros_us, image),) = video
+    assert ros_us == pytest.approx(stamp.sec * 1e6 + stamp.nanosec / 1e3 + 100_000, abs=5000)
+    for t_us in ros_us, int(next(video.recording.chunks()).t[0]) + 100_000:
+        np.testing.assert_equal(list(Video(path, "integrator", times_us=[t_us])), [(t_us, image)])
+
+
+def test_hours_of_silence_are_refused_at_the_default_rate(stream, capsys):
+    stream.t[1500:] += 5 * 3600 * 10**6
+    stream.save()
+    assert reconstruct("in.npz -o out") == 1
+    assert "540,000 identical frames" in capsys.readouterr().err
 
 
 def test_a_jump_of_millions_of_frames_is_refused_with_options_that_work(stream, capsys):
@@ -244,7 +345,9 @@ def test_the_thread_count_can_be_set(stream):
 
 def test_the_docs_name_every_option_and_their_commands_parse():
     parser = build_parser()
-    pages = (DOCS / "reconstruct.md").read_text() + (DOCS / "calibration.md").read_text()
+    pages = "".join(
+        (DOCS / f"{name}.md").read_text() for name in ("reconstruct", "calibration", "best_video")
+    )
     options = set(re.findall(r"--[a-z-]+[a-z]", parser.format_usage()))
     assert options <= set(re.findall(r"--[a-z-]+", pages))
     commands = re.findall(r"^e2vid reconstruct ([^|#\n]+)", pages, re.MULTILINE)

@@ -1,4 +1,5 @@
 import re
+import sys
 from contextlib import contextmanager
 
 import cv2
@@ -10,7 +11,7 @@ from e2vid.reconstruction.output import Output
 
 from .streams import read_folder, read_movie
 
-NAMES = ["a.mp4", "a.mkv", "a.gif", "a.npy", "a.npz", "a.bag", "a"]
+NAMES = ["a.mp4", "a.mkv", "a.gif", "a.npy", "a.npz", "a.bag", "a.mcap", "a"]
 
 
 def ramps(count, shape=(32, 64)):
@@ -21,7 +22,7 @@ def ramps(count, shape=(32, 64)):
 def read_grey(path):
     if path.is_dir():
         return np.array(read_folder(path)[0])
-    if path.suffix == ".bag":
+    if path.suffix in (".bag", ".mcap"):
         with AnyReader([path]) as bag:
             images = [bag.deserialize(raw, topic.msgtype) for topic, _, raw in bag.messages()]
         return np.array([image.data.reshape(image.height, image.width) for image in images])
@@ -105,7 +106,7 @@ def test_a_full_disk_keeps_the_old_output_and_what_it_says(tmp_path, name, share
     assert_holds(path, frames)
     if not share:
         assert list(tmp_path.iterdir()) == [path]
-    elif share > 0.5 and name != "a.bag":  # a bag needs `rosbag reindex` first
+    elif share > 0.5 and name not in ("a.bag", "a.mcap"):  # a bag needs a new index first
         count, partial = kept(full.value)
         assert count >= 60
         assert_holds(tmp_path / partial, frames[:count])
@@ -124,3 +125,20 @@ def test_a_file_that_appears_during_the_run_is_not_replaced(tmp_path):
         output.write(ramps(4))
     assert (tmp_path / "a.npy").read_text() == "from another run"
     assert_holds(tmp_path / kept(late.value)[1], ramps(4))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no such modes")
+@pytest.mark.parametrize(("name", "mode"), [("a.mp4", 0o600), ("a.npz", 0o440), ("a", 0o700)])
+def test_a_private_output_stays_private(tmp_path, name, mode):
+    Output(tmp_path / name).write(ramps(2))
+    (tmp_path / name).chmod(mode)
+    Output(tmp_path / name, overwrite=True).write(ramps(3))
+    assert (tmp_path / name).stat().st_mode & 0o777 == mode
+
+
+def test_a_contact_sheet_spreads_over_any_number_of_frames(tmp_path):
+    frames = ((k, np.full((30, 40), k // 4, np.uint8)) for k in range(1000))
+    Output(tmp_path / "sheet.png").write(frames)
+    sheet = cv2.imread(str(tmp_path / "sheet.png"), cv2.IMREAD_GRAYSCALE)
+    centres = sheet[len(sheet) // 6 :: len(sheet) // 3, sheet.shape[1] // 8 :: sheet.shape[1] // 4]
+    np.testing.assert_allclose(centres.ravel(), np.linspace(0, 250, 12), atol=6)

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from e2vid.events import Events
-from e2vid.reconstruction.schedule import EveryNEvents, Rate, Span, Times, seconds_text
+from e2vid.reconstruction.schedule import EveryNEvents, Rate, Times, seconds_text
+from e2vid.recordings.excerpt import Span
 
 stamps = st.lists(st.integers(-100, 900), min_size=1, max_size=60).map(sorted)
 chunk_sizes = st.integers(1, 60)

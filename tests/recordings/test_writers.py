@@ -4,7 +4,7 @@ import pytest
 
 from e2vid.recordings import Frame, Recording, open_recording
 from e2vid.recordings.atomic import replacing
-from e2vid.recordings.writers import WRITERS, write_recording
+from e2vid.recordings.writers import write_recording
 
 from .encoders import HEIGHT, WIDTH, assert_same, random_events
 
@@ -27,7 +27,7 @@ class Made(Recording):
         return map(Frame, (10, 20), IMAGES)
 
 
-@pytest.mark.parametrize("suffix", WRITERS)
+@pytest.mark.parametrize("suffix", [".npz", ".h5", ".hdf5", ".txt", ".csv"])
 @pytest.mark.parametrize(
     ("start_us", "gap_us"), [(0, 3), (-100, 3), (1_643_243_628_999_900, 3), (10**9, 10**4)]
 )
@@ -57,7 +57,7 @@ def test_files_open_in_their_own_libraries(tmp_path):
     np.testing.assert_array_equal(np.loadtxt(tmp_path / "a.csv", delimiter=",", skiprows=2), rows)
 
 
-@pytest.mark.parametrize("suffix", [".npz", ".h5", ".txt"])
+@pytest.mark.parametrize("suffix", [".npz", ".h5", ".txt", ".aedat4", ".raw", ".bag", ".mcap"])
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
 def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path, suffix, failure):
     path = tmp_path / f"out{suffix}"

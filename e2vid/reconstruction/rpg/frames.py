@@ -1,6 +1,6 @@
 """One frame for each of rpg_e2vid's windows."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from e2vid.reconstruction.read_ahead import read_ahead
 from e2vid.reconstruction.reconstructor import Reconstructor
 from e2vid.reconstruction.rpg.finishing import BAYER_SITES, Finisher
 from e2vid.reconstruction.rpg.settings import Settings
-from e2vid.reconstruction.schedule import EveryNEvents, Span
+from e2vid.recordings.cursor import Cursor
 from e2vid.recordings.recording import Recording
 
 PREVIEW_BINS = 5
@@ -45,7 +45,7 @@ def frames(
     events_read = skipped = settings.skipevents + settings.suboffset
 
     with closing(read_ahead(recording)) as chunks:
-        for window in _windows(_after(chunks, skipped), settings, width * height):
+        for window in _windows(Cursor(chunks), settings, width * height):
             events_read += len(window)
             events = without_pixels(window, hot_pixels)
             if settings.flip:
@@ -67,41 +67,18 @@ def frames(
         raise ValueError(f"{recording.path}: holds no events after the {skipped} to skip")
 
 
-def _after(chunks: Iterable[Events], skipped: int) -> Iterator[Events]:
-    for events in chunks:
-        if len(events) > skipped:
-            yield events[skipped:]
-        skipped = max(0, skipped - len(events))
-
-
-def _windows(chunks: Iterable[Events], settings: Settings, pixels: int) -> Iterator[Events]:
-    if settings.fixed_duration:
-        cut = _cut_after(chunks, settings.window_duration * 1000)
-    else:
-        count = settings.window_size or max(1, int(pixels * settings.num_events_per_pixel))
-        cut = EveryNEvents(count).cut(chunks, Span(0))
-    parts: list[Events] = []
-    for item in cut:
-        if isinstance(item, Events):
-            parts.append(item)
+def _windows(cursor: Cursor, settings: Settings, pixels: int) -> Iterator[Events]:
+    """A fixed duration ends with the first event past it, and the next is timed from there."""
+    count = settings.window_size or max(1, int(pixels * settings.num_events_per_pixel))
+    cursor.skip(count=settings.skipevents + settings.suboffset)
+    start_us = cursor.next_us or 0
+    while cursor.next_us is not None:
+        if settings.fixed_duration:
+            end_us = start_us + int(settings.window_duration * 1000)
+            yield Events.concatenate([*cursor.read(end_us), *cursor.read(count=1)])
         else:
-            yield Events.concatenate(parts)
-            parts = []
-    if any(map(len, parts)):
-        yield Events.concatenate(parts)
-
-
-def _cut_after(chunks: Iterable[Events], duration_us: float) -> Iterator[Events | int]:
-    """A window ends with the first event past its duration, and the next is timed from there."""
-    start_us = None
-    for events in chunks:
-        start_us = int(events.t[0]) if start_us is None else start_us
-        while (inside := events.count_until(start_us + int(duration_us))) < len(events):
-            start_us = int(events.t[inside])
-            yield events[: inside + 1]
-            yield start_us
-            events = events[inside + 1 :]
-        yield events
+            yield Events.concatenate([*cursor.read(count=count)])
+        start_us = cursor.last_us
 
 
 def _bayer_parts(events: Events) -> Iterator[Events]:

@@ -13,6 +13,8 @@ FILE_FORMATS = {
     "npy": "arrays.Npy",
     "npz": "arrays.Npz",
     "bag": "bag.ImageBag",
+    "mcap": "bag.ImageMcap",
+    "jpg": "sheet.ContactSheet",
 }
 FORMATS = FOLDER_FORMATS | FILE_FORMATS | {"raw": "arrays.RawStream"}
 

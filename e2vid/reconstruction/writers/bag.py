@@ -1,48 +1,33 @@
-"""A ROS 1 bag of images."""
+"""ROS 1 bags and ROS 2's MCAP files of images."""
+
+from typing import ClassVar
 
 import numpy as np
-from rosbags import rosbag1
-from rosbags.typesys import Stores, get_typestore
 
-from e2vid.reconstruction.writers.writer import Writer, nanoseconds
-
-_IMAGE = "sensor_msgs/msg/Image"
+from e2vid.reconstruction.writers.writer import Writer
+from e2vid.recordings.writers.ros import McapBag, Ros1Bag
 
 
 class ImageBag(Writer):
-    """`sensor_msgs/Image` on `/<camera_name>/image_raw`, as Kalibr reads it."""
+    """`/<camera_name>/image_raw` and `/<camera_name>/imu`, as Kalibr reads them."""
+
+    takes_imu = True
+    container: ClassVar[type[Ros1Bag | McapBag]] = Ros1Bag
 
     def open(self) -> None:
-        self._store = get_typestore(Stores.ROS1_NOETIC)
-        self._bag = rosbag1.Writer(self.path)
-        self._bag.chunk_threshold = 0  # each image goes to the file at once
-        self._count = 0
+        self._bag = self.container(self.path, self.settings.camera_name)
 
     def write(self, t_us: int, encoded: np.ndarray) -> None:
-        if not self._count:
-            self._bag.open()
-            topic = f"/{self.settings.camera_name}/image_raw"
-            self._connection = self._bag.add_connection(topic, _IMAGE, typestore=self._store)
-        types, t_ns = self._store.types, nanoseconds(t_us)
-        stamp = types["builtin_interfaces/msg/Time"](*divmod(t_ns, 10**9))
-        height, width = encoded.shape[:2]
-        message = types[_IMAGE](
-            header=types["std_msgs/msg/Header"](self._count, stamp, self.settings.camera_name),
-            height=height,
-            width=width,
-            encoding=f"{'rgb' if encoded.ndim == 3 else 'mono'}{8 * encoded.itemsize}",
-            is_bigendian=0,
-            step=encoded.nbytes // height,
-            data=encoded.reshape(-1).view(np.uint8),
-        )
-        self._bag.write(self._connection, t_ns, self._store.serialize_ros1(message, _IMAGE))
-        assert self._bag.bio is not None
-        self._bag.bio.flush()
-        self._count += 1
+        self._bag.add_image(t_us, encoded)
+        self._bag.flush()
+
+    def write_imu(self, samples: np.ndarray) -> None:
+        for sample in samples.tolist():
+            self._bag.add_imu(*sample)
 
     def close(self) -> None:
-        try:
-            self._bag.close()
-        finally:
-            if self._bag.bio is not None:
-                self._bag.bio.close()
+        self._bag.close()
+
+
+class ImageMcap(ImageBag):
+    container = McapBag

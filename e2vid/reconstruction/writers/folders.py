@@ -1,6 +1,7 @@
 """Folders of PNG files, 8 or 16 bits deep."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import cv2
 import numpy as np
 
 from e2vid.reconstruction.schedule import seconds_text
-from e2vid.reconstruction.writers.writer import Writer, nanoseconds
+from e2vid.reconstruction.writers.writer import Writer
+from e2vid.recordings.writers.packets import nanoseconds
 
 
 def png_bytes(image: np.ndarray) -> bytes:
@@ -76,3 +78,13 @@ class KalibrFolder(Writer):
     def write(self, t_us: int, encoded: bytes) -> None:
         # Kalibr sorts names as text and fails on fewer than ten digits, hence the padding.
         write_whole(self.path / f"{nanoseconds(t_us):019d}.png", encoded)
+
+
+def write_kalibr_imu(path: Path, runs: Iterable[np.ndarray]) -> None:
+    """The CSV file that `kalibr_bagcreater` takes beside the cameras' folders."""
+    with path.open("w") as file:
+        file.write("timestamp,omega_x,omega_y,omega_z,alpha_x,alpha_y,alpha_z\n")
+        for run in runs:
+            readings = np.hstack([run["angular_velocity"], run["acceleration"]]).tolist()
+            for t_us, row in zip(run["t"].tolist(), readings, strict=True):
+                print(f"{nanoseconds(t_us):019d}", *row, sep=",", file=file)

@@ -11,6 +11,7 @@ class Settings(NamedTuple):
     playback_fps: float = 30
     camera_name: str = "cam0"
     threads: int | None = None
+    origin_us: int = 0  # the time of the first event
 
 
 class Writer:
@@ -20,6 +21,9 @@ class Writer:
     """
 
     takes_16_bits: ClassVar[bool] = True
+    takes_imu: ClassVar[bool] = False
+    frames_shown: ClassVar[int] = 0
+    """How many frames it keeps, if not all."""
     contents: ClassVar[re.Pattern[str] | None] = None
     """For a folder: the relative paths that this kind of output consists of."""
 
@@ -36,16 +40,13 @@ class Writer:
     def write(self, t_us: int, encoded: Any) -> None:
         raise NotImplementedError
 
+    def write_imu(self, samples: np.ndarray) -> None:
+        """Rows of dtype `IMU`, up to about the time of the next frame."""
+        raise NotImplementedError
+
     def close(self) -> None:
         """Complete the output."""
 
     def salvage(self, written: int) -> int:
         """After a failure: drop what is half written, and say how many of `written` are left."""
         return written
-
-
-def nanoseconds(t_us: int) -> int:
-    """A stamp for ROS, which counts 32 bits of seconds from zero."""
-    if not 0 <= t_us < 2**31 * 1_000_000:
-        raise ValueError(f"ROS cannot hold the time {t_us / 1e6:.6f} s; change --clock-offset")
-    return t_us * 1000

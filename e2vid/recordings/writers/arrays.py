@@ -1,6 +1,5 @@
-"""Streaming a recording to npz, HDF5 or text."""
+"""A recording as named arrays, in npz or HDF5."""
 
-import logging
 import shutil
 import tempfile
 import zipfile
@@ -12,26 +11,8 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from e2vid.events import Events
-from e2vid.recordings.atomic import replacing
 from e2vid.recordings.reader import CHUNK_EVENTS
 from e2vid.recordings.recording import Recording
-
-logger = logging.getLogger(__name__)
-
-
-def write_recording(path: str | Path, recording: Recording, overwrite: bool = False) -> int:
-    """Write in the format that the suffix names. Return the number of events."""
-    path = Path(path)
-    writer = WRITERS.get(path.suffix.lower())
-    if writer is None:
-        raise ValueError(f"{path}: the name must end in one of {', '.join(WRITERS)}")
-    with replacing(path, overwrite) as temporary:
-        count = writer(temporary, recording)
-        if writer is _write_text and (
-            len(recording.triggers()) or next(recording.frames(), None) is not None
-        ):
-            logger.warning("%s: text holds no frames or triggers; npz and HDF5 keep them", path)
-    return count
 
 
 def _rows(recording: Recording) -> Iterator[tuple[str, np.ndarray]]:
@@ -49,11 +30,14 @@ def _rows(recording: Recording) -> Iterator[tuple[str, np.ndarray]]:
     if shape is None:
         yield "frames", np.empty((0, recording.height, recording.width), np.uint8)
         yield "frame_t", np.empty(0, np.int64)
+    elif (exposures_us := recording.exposures_us()).any():
+        yield "exposure_us", exposures_us
+    yield from (("imu", samples) for samples in recording.imu())
     if len(triggers := recording.triggers()):
         yield "triggers", triggers
 
 
-def _write_npz(path: Path, recording: Recording) -> int:
+def write_npz(path: Path, recording: Recording) -> int:
     # A zip takes one member at a time, so the arrays wait on the output's disk.
     spools, layouts, lengths = {}, {}, {}
     with ExitStack() as closing:
@@ -94,7 +78,7 @@ def _in_whole_chunks(runs: Iterator[tuple[str, np.ndarray]]) -> Iterator[tuple[s
     yield from waiting.items()
 
 
-def _write_hdf5(path: Path, recording: Recording) -> int:
+def write_hdf5(path: Path, recording: Recording) -> int:
     import h5py
 
     # A full disk is then an ordinary OSError. With chunks left in a cache, HDF5 crashes at exit.
@@ -118,47 +102,3 @@ def _write_hdf5(path: Path, recording: Recording) -> int:
             dataset[start:] = rows
         file.attrs.update(width=recording.width, height=recording.height)
         return len(datasets["t"])
-
-
-def _write_text(path: Path, recording: Recording) -> int:
-    """rpg_e2vid's layout, in seconds; or CSV with a header, in microseconds."""
-    as_csv = path.suffix.lower() == ".csv"
-    size = recording.width, recording.height
-    header = "# size {}x{}\nt_us,x,y,p\n" if as_csv else "{} {}\n"
-    gap = "," if as_csv else " "
-    count = 0
-    with path.open("wb") as file:
-        file.write(header.format(*size).encode())
-        for events in recording.chunks():
-            t = np.abs(events.t)
-            time = [_digits(t)] if as_csv else [_digits(t // 10**6), ".", _digits(t % 10**6, 6)]
-            sign = ((events.t < 0) * ord("-")).astype(np.uint8)[None]
-            parts = [sign, *time, gap, _digits(events.x), gap, _digits(events.y), gap]
-            rows = [
-                np.full((1, len(t)), ord(part), np.uint8) if isinstance(part, str) else part
-                for part in (*parts, _digits(events.p), "\n")
-            ]
-            file.write(np.concatenate(rows).T.tobytes().translate(None, b"\0"))
-            count += len(t)
-    return count
-
-
-def _digits(values: np.ndarray, at_least: int = 1) -> np.ndarray:
-    """(D, N) ASCII digits, with NUL for leading zeros: many times faster than `np.savetxt`."""
-    digits = np.empty((max(at_least, len(str(values.max()))), len(values)), np.uint8)
-    for place, row in enumerate(digits[::-1]):
-        higher = values // 10
-        row[:] = values - higher * 10 + ord("0")
-        if place >= at_least:
-            row *= values > 0
-        values = higher
-    return digits
-
-
-WRITERS = {
-    ".npz": _write_npz,
-    ".h5": _write_hdf5,
-    ".hdf5": _write_hdf5,
-    ".txt": _write_text,
-    ".csv": _write_text,
-}

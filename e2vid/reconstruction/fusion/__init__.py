@@ -1,0 +1,1 @@
+"""Pictures from the camera's own frames and the events between them, with no network."""
