@@ -1,18 +1,14 @@
-"""Reading and working ahead on other threads, so that no stage waits for another."""
+"""Reading on a second thread, so that the network does not wait for the file."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
 
 from e2vid.events import Events
 from e2vid.recordings.recording import Recording
 
 CHUNKS_AHEAD = 4
-
-Label = TypeVar("Label")
-Result = TypeVar("Result")
 
 
 def read_ahead(recording: Recording) -> Generator[Events, None, None]:
@@ -35,28 +31,3 @@ def read_ahead(recording: Recording) -> Generator[Events, None, None]:
             # At interpreter exit a pool takes no more work, and nothing is left to close.
             with suppress(RuntimeError):
                 reader.submit(source.close)
-
-
-def worked_ahead(
-    jobs: Iterable[tuple[Label, Callable[[], Result]]], threads: int
-) -> Generator[tuple[Label, Result], None, None]:
-    """Each job's label and result, in order. With 0 threads, none is begun before its turn."""
-    if not threads:
-        yield from ((label, work()) for label, work in jobs)
-        return
-    begun: deque[tuple[Label, Future[Result]]] = deque()
-
-    def finished(keep: int) -> Iterator[tuple[Label, Result]]:
-        while len(begun) > keep:
-            label, future = begun.popleft()
-            yield label, future.result()
-
-    with ThreadPoolExecutor(threads, "e2vid-work") as workers:
-        try:
-            for label, work in jobs:
-                begun.append((label, workers.submit(work)))
-                yield from finished(2 * threads)
-        except (ValueError, OSError):  # a fault in the recording arrives in its turn
-            yield from finished(0)
-            raise
-        yield from finished(0)

@@ -1,8 +1,9 @@
 """A recording as a sequence of pictures."""
 
 import math
-import os
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
 from functools import cache, cached_property, partial
 from itertools import repeat
@@ -21,7 +22,7 @@ from e2vid.reconstruction.hot_pixels import hot_pixel_mask, without_pixels
 from e2vid.reconstruction.look_ahead import LookAhead
 from e2vid.reconstruction.output import Output
 from e2vid.reconstruction.progress import with_progress
-from e2vid.reconstruction.read_ahead import read_ahead, worked_ahead
+from e2vid.reconstruction.read_ahead import read_ahead
 from e2vid.reconstruction.schedule import (
     DEFAULT_FPS,
     EveryNEvents,
@@ -43,10 +44,10 @@ if TYPE_CHECKING:
     from e2vid.models.network import Network
     from e2vid.reconstruction.reconstructor import Reconstructor
 
-MAX_FUSING_THREADS = 3
+FUSED_AT_ONCE = 2
 
 # A time, the events since the last frame, and how to get the picture.
-_Job = tuple[tuple[int, EventPicture | None], Callable[[], np.ndarray]]
+_Job = tuple[int, EventPicture | None, Callable[[], np.ndarray]]
 
 
 class Source(Protocol):
@@ -210,7 +211,7 @@ class Video:
         """Write a video, a folder or arrays, as the name suggests. Returns the number of frames.
 
         An existing output is replaced only with `overwrite`, and only once the new one is complete.
-        `threads` limits the encoder, and the fusing of frames.
+        `threads` limits the encoder.
         """
         if not isinstance(output, Output):
             output = Output(output, format, overwrite=overwrite, inputs=self._inputs)
@@ -219,7 +220,7 @@ class Video:
         schedule, origin_us = self.schedule, self.span.origin_us + self.clock_offset_us
         if output.writer_class.frames_shown and not self._chose_times:
             schedule = Times.spread(self.recording, self.span, output.writer_class.frames_shown)
-        frames = self._frames(schedule, threads)
+        frames = self._frames(schedule)
         if progress:
             end_us = self._end_us(schedule)
             known_us = end_us if end_us < MAX_TIME_US else None
@@ -238,14 +239,12 @@ class Video:
                 imu=Excerpt(self.recording, self.span, self.clock_offset_us).imu(),
             )
 
-    def _frames(
-        self, schedule: Schedule, threads: int | None = None
-    ) -> Generator[Frame, None, None]:
+    def _frames(self, schedule: Schedule) -> Generator[Frame, None, None]:
         tone_map, count = self._tone_map(self.span.origin_us), 0
-        # The network has threads of its own, and must give each picture before the next event.
-        workers = min(threads or os.cpu_count() or 1, MAX_FUSING_THREADS) if self.use_frames else 0
-        with closing(self._jobs(schedule)) as jobs, closing(worked_ahead(jobs, workers)) as done:
-            for (t_us, drawing), intensity in done:
+        with closing(self._jobs(schedule)) as jobs:
+            # The network must give each picture before it takes the next event.
+            for t_us, drawing, finish in _lagging(jobs, FUSED_AT_ONCE if self.use_frames else 0):
+                intensity = finish()
                 if isinstance(t_us, Tick):
                     tone_map.levels(intensity, t_us)
                     continue
@@ -261,11 +260,11 @@ class Video:
     def _jobs(self, schedule: Schedule) -> Generator[_Job, None, None]:
         warm_up_us = MAX_TIME_US if self.use_frames else round(self.warm_up_s * 1e6)
         unseen_us, drawing = self.span.start_us - warm_up_us - 1, self._drawing()
-        with closing(read_ahead(self.recording)) as read:
+        with closing(read_ahead(self.recording)) as read, ThreadPoolExecutor(1) as worker:
             chunks = Forkable(self._kept(read))
             ahead = Cursor(chunks.fork() if self.use_frames or self.look_ahead else ())
             cut = Forkable(self._cut(schedule, chunks))
-            source = self._source(ahead, cut, self._end_us(schedule))
+            source = self._source(ahead, cut, self._end_us(schedule), worker)
             for item in cut:
                 if isinstance(item, Events):
                     ahead.skip(min(int(item.t[-1]), unseen_us))
@@ -274,18 +273,20 @@ class Video:
                     if drawing:
                         drawing.add(item[item.count_until(self.span.start_us) :])
                 elif not isinstance(item, Tick):
-                    yield (item, drawing), source.picture(item)
+                    yield item, drawing, source.picture(item)
                     drawing = self._drawing()
                 elif item > unseen_us + 1:
-                    yield (item, None), source.picture(item)
+                    yield item, None, source.picture(item)
 
     def _drawing(self) -> EventPicture | None:
         drawn = self.show_events or self.overlay_events
         return EventPicture(self.recording.width, self.recording.height) if drawn else None
 
-    def _source(self, ahead: Cursor, cut: Forkable[Events | int], end_us: int) -> Source:
+    def _source(
+        self, ahead: Cursor, cut: Forkable[Events | int], end_us: int, worker: Executor
+    ) -> Source:
         if self.use_frames:
-            return Fuser(self._keyframes(), ahead, self.response)
+            return Fuser(self._keyframes(), ahead, self.response, worker)
         from e2vid.reconstruction.reconstructor import Reconstructor
 
         size = self.recording.width, self.recording.height
@@ -323,6 +324,20 @@ class Video:
         """No frame comes later, on the recording's clock."""
         listed_us = int(schedule.times_us[-1]) if isinstance(schedule, Times) else MAX_TIME_US
         return min(listed_us, self.span.end_us)
+
+
+def _lagging(jobs: Iterable[_Job], count: int) -> Iterator[_Job]:
+    """Each job, once `count` more have been begun."""
+    begun: deque[_Job] = deque()
+    try:
+        for job in jobs:
+            begun.append(job)
+            if len(begun) > count:
+                yield begun.popleft()
+    except (ValueError, OSError):  # a fault in the recording arrives in its turn
+        yield from begun
+        raise
+    yield from begun
 
 
 def _schedule(

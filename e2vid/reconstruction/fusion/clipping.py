@@ -36,13 +36,14 @@ class Blank(NamedTuple):
     def level_after(self, counts: np.ndarray, duration_us: int, response: Response) -> np.ndarray:
         """In the box."""
         counts = counts[:, *self.box]
-        kept = np.exp((counts[0] + counts[1]) / -_FADING_EVENTS - duration_us / _FADING_US)
+        kept = cv2.exp((counts[0] + counts[1]) / -_FADING_EVENTS - duration_us / _FADING_US)
         return self.level[self.box] * kept + response.change(counts)
 
-    def fill(self, picture: np.ndarray, level: np.ndarray, response: Response) -> None:
+    def filled(self, picture: np.ndarray, level: np.ndarray, response: Response) -> np.ndarray:
         """Put the detail of `level` just below the frames' white, and just above their black."""
         detail = cv2.GaussianBlur(level, (3, 3), 0.6) - cv2.blur(level, _SURROUND)
         detail = detail.clip(-_MAX_DETAIL, _MAX_DETAIL)
         room = np.copysign(cv2.blur(np.abs(detail), _SURROUND), 128 - self.frame)
         shown = self.frame + (detail + room) * (self.frame + response.dark) / 2
         picture[self.box] += self.inside * (shown - picture[self.box])
+        return picture

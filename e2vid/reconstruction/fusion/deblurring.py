@@ -1,12 +1,12 @@
 """The event-based double integral (Pan et al., CVPR 2019)."""
 
+import cv2
 import numpy as np
 
-from e2vid.reconstruction.fusion.response import Keyframe, Response
+from e2vid.reconstruction.fusion.response import MAX_CHANGE, Keyframe, Response
 from e2vid.recordings.cursor import Cursor
 
 _SLICE_US, _MAX_SLICES = 4000, 12  # for each half of the exposure
-_MAX_LOG_CHANGE = 6
 
 
 def deblurred(frame: Keyframe, events: Cursor, response: Response) -> np.ndarray:
@@ -29,10 +29,10 @@ def deblurred(frame: Keyframe, events: Cursor, response: Response) -> np.ndarray
             pixels = run.y * np.intp(image.shape[1]) + run.x
             np.add.at(level, pixels, steps.take(run.p))
             # A pixel that is listed twice is assigned twice, with the same value.
-            now = np.exp(level.take(pixels).clip(-_MAX_LOG_CHANGE, _MAX_LOG_CHANGE))
+            now = np.exp(level.take(pixels).clip(-MAX_CHANGE, MAX_CHANGE))
             mean_ratio[pixels] += (now - ratio.take(pixels)) * (1 - (index - 0.5) / (2 * slices))
             ratio[pixels] = now
         if index == slices:
             middle = ratio.copy()
-    correction = response.denoised(np.log(middle / mean_ratio).reshape(image.shape))
-    return ((image + response.dark) * np.exp(correction) - response.dark).clip(0, 255)
+    correction = cv2.log((middle / mean_ratio).reshape(image.shape))
+    return response.applied(image, response.denoised(correction))

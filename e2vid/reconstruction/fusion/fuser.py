@@ -3,13 +3,15 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from functools import partial
 
 import numpy as np
 
 from e2vid.events import Events
 from e2vid.reconstruction.fusion.clipping import Blank
 from e2vid.reconstruction.fusion.deblurring import deblurred
-from e2vid.reconstruction.fusion.interpolation import Side, integrated, interpolated
+from e2vid.reconstruction.fusion.interpolation import Side, interpolation
 from e2vid.reconstruction.fusion.response import Keyframe, Response, count_into
 from e2vid.recordings.cursor import Cursor
 from e2vid.recordings.recording import Recording
@@ -42,7 +44,10 @@ def keyframes(
 class Fuser:
     """Gives the picture at any time, as long as the times ascend."""
 
-    def __init__(self, frames: Iterator[Keyframe], events: Cursor, response: Response) -> None:
+    def __init__(
+        self, frames: Iterator[Keyframe], events: Cursor, response: Response, worker: Executor
+    ) -> None:
+        self._worker = worker
         self._frames, self._events, self._response = frames, events, response
         self._exposing = events.fork()  # never past the start of an exposure still to be deblurred
         self._before: Keyframe | None = None
@@ -59,33 +64,28 @@ class Fuser:
         self._advance(int(events.t[-1]))
 
     def picture(self, t_us: int) -> Callable[[], np.ndarray]:
-        """The work that is left, which may be done on any thread."""
+        """Begins the picture. The result finishes it, also after later ones have been begun."""
         self._advance(t_us)
-        before, after, response, blank = self._before, self._after, self._response, self._blank
+        unfilled, blank, response = self._unfilled(t_us), self._blank, self._response
+        if not (blank and self._before):
+            return lambda: unfilled() / 255
+        level = blank.level_after(self._counts, t_us - self._before.t_us, response)
+        return lambda: blank.filled(unfilled(), level, response) / 255
+
+    def _unfilled(self, t_us: int) -> Callable[[], np.ndarray]:
+        before, after, response = self._before, self._after, self._response
         nearest = before or after
         assert nearest is not None
-        image, counts = self._sharpened(nearest), self._counts.copy()
+        image = self._sharpened(nearest)
         remaining = self._counts_until(after) if after and t_us != nearest.t_us else None
-        next_image = self._sharpened(after) if after and remaining is not None else None
-        if before is None or remaining is None:
-            self._warn_if_far(t_us - nearest.t_us)
-
-        def work() -> np.ndarray:
-            if after is None or next_image is None or remaining is None:
-                picture = integrated(image, response.change(counts), response)
-            elif before is None:
-                picture = integrated(image, -response.change(remaining), response)
-            else:
-                share = (t_us - before.t_us) / (after.t_us - before.t_us)
-                sides = Side.of(image, counts, response), Side.of(next_image, remaining, response)
-                picture = interpolated(*sides, share, response)
-            if blank:
-                blank.fill(
-                    picture, blank.level_after(counts, t_us - nearest.t_us, response), response
-                )
-            return picture / 255
-
-        return work
+        if before and after and remaining is not None:
+            since = Side.of(image, self._counts, response)
+            until = Side.of(self._sharpened(after), remaining, response)
+            share = (t_us - before.t_us) / (after.t_us - before.t_us)
+            return interpolation(since, until, share, response, self._worker)
+        self._warn_if_far(t_us - nearest.t_us)
+        change = response.change(self._counts if remaining is None else -remaining)
+        return partial(response.applied, image, response.denoised(change))
 
     def _advance(self, t_us: int) -> None:
         while (reached := self._after) and reached.t_us <= t_us:

@@ -5,6 +5,8 @@ that one gives a clean picture, except where something is hidden or moves too fa
 the two in proportion to how far they can be trusted. Pictures are (H, W) float32 grey levels.
 """
 
+from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import NamedTuple
 
 import cv2
@@ -14,7 +16,6 @@ from e2vid.reconstruction.fusion.response import Response
 
 _SHRINK, _MIN_FLOW_SIDE = 4, 16
 _STEADY_PX = 0.3  # a smaller departure from steady motion is mostly the events' noise
-_MAX_CHANGE = 10  # from black to beyond white
 _TIME_AS_EVENTS = 1  # the time between two frames adds as much doubt as this many events
 _EVENT_ERROR = 0.55  # in thresholds
 _QUIET_AS_EVENTS = 0.06
@@ -35,27 +36,33 @@ class Side(NamedTuple):
         )
 
 
-def integrated(image: np.ndarray, change: np.ndarray, response: Response) -> np.ndarray:
-    return _grey_levels(image + response.dark, response.denoised(change), response)
+def interpolation(
+    before: Side, after: Side, share: float, response: Response, worker: Executor
+) -> Callable[[], np.ndarray]:
+    """Begins the picture at `share` of the time between the frames. Call the result to finish.
 
-
-def interpolated(before: Side, after: Side, share: float, response: Response) -> np.ndarray:
-    """The picture when `share` of the time between the frames has passed."""
+    Only the warping goes to `worker`: the many short steps would just contend for Python's lock.
+    """
     # Each event adds doubt, so the frame with fewer events on its side counts for more.
     activity = before.activity + after.activity + _TIME_AS_EVENTS
     weight = (before.activity + _TIME_AS_EVENTS * share) / activity
-    start, end = before.image + response.dark, after.image + response.dark
+    gap = cv2.log((after.image + response.dark) / (before.image + response.dark))
     change = response.denoised(before.change - weight * (before.change + after.change))
-    change += weight * np.log(end / start)
-    from_events = _grey_levels(start, change, response)
+    from_events = response.applied(before.image, change + weight * gap)
 
     small_guide = _shrunk(from_events)
-    earlier, later = _warped(before.image, after.image, small_guide, share)
-    from_frames = cv2.addWeighted(earlier, 1 - share, later, share, 0)
-
-    difference = from_events - from_frames
+    warping = worker.submit(_warped, before.image, after.image, small_guide, share)
     step = (small_guide + response.dark) * (_EVENT_ERROR * (response.on + response.off) / 2)
     events_doubt = step * step * (_shrunk(after.activity * weight) + _QUIET_AS_EVENTS) + 1e-3
+    return lambda: _blended(from_events, events_doubt, warping.result(), share)
+
+
+def _blended(
+    from_events: np.ndarray, events_doubt: np.ndarray, warped: list[np.ndarray], share: float
+) -> np.ndarray:
+    earlier, later = warped
+    from_frames = cv2.addWeighted(earlier, 1 - share, later, share, 0)
+    difference = from_events - from_frames
     # The frames are wrong where they disagree, and where the events saw what neither of them did.
     frames_doubt = 1.4 * share * (1 - share) * _shrunk(np.square(earlier - later))
     frames_doubt += np.maximum(_shrunk(np.square(difference)) - _SURPRISE * events_doubt, 0)
@@ -91,13 +98,9 @@ def _warped(
 
 def _moved(frame: np.ndarray, small_flow: np.ndarray, weight: float) -> np.ndarray:
     # Cubic takes three times as long, and the blur of linear hardly shows at a small weight.
-    how = (cv2.INTER_CUBIC if weight > 0.3 else cv2.INTER_LINEAR) | cv2.WARP_RELATIVE_MAP
-    flow = _enlarged(small_flow, frame.shape)
+    how = (cv2.INTER_CUBIC if weight >= 0.4 else cv2.INTER_LINEAR) | cv2.WARP_RELATIVE_MAP
+    flow = cv2.resize(small_flow, frame.shape[::-1])
     return cv2.remap(frame, flow, None, how, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-
-
-def _grey_levels(start: np.ndarray, change: np.ndarray, response: Response) -> np.ndarray:
-    return (start * np.exp(np.minimum(change, _MAX_CHANGE)) - response.dark).clip(0, 255)
 
 
 def _shrunk(values: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ import numpy as np
 from e2vid.events import Events
 from e2vid.recordings.cursor import Cursor
 
+MAX_CHANGE = 6  # of the logarithm: from black to beyond white
+
 _PAIRS_SEEN, _PAIRS_USED = 64, 8
 _CHANGED_LEVELS, _CHANGED_SHARE = 12, 0.001  # what makes a pair of frames show motion
 _DELAYS_US = (0, 2000, 4000, 7000, 10_000, 15_000, -4000)
@@ -59,6 +61,11 @@ class Response(NamedTuple):
     def change(self, counts: np.ndarray) -> np.ndarray:
         """(H, W) from the (2, H, W) counts of OFF and ON events."""
         return cv2.addWeighted(counts[1], self.on, counts[0], -self.off, 0)
+
+    def applied(self, image: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """Float32 grey levels after a `change` in their logarithm."""
+        gain = cv2.exp(change.clip(-MAX_CHANGE, MAX_CHANGE))
+        return ((image + self.dark) * gain - self.dark).clip(0, 255)
 
     def denoised(self, change: np.ndarray) -> np.ndarray:
         """Neighbours err independently, so a slight blur helps; but by under a threshold."""
