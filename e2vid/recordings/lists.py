@@ -15,11 +15,13 @@ from e2vid.recordings.time_units import NANOSECONDS, date_unit, named_unit
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?"
 # EVREAL writes a frame's number before its time, and the Event-Camera Dataset its file after it.
-_TIME = re.compile(rf"(?:(\d+)\s+)?({_NUMBER})(?:[\s,;]+(\S.*\.[A-Za-z]+))?")
+_TIME = re.compile(rf"(?:(\d+)\s+)?({_NUMBER})(?:[\s,;]+((?!\d+\s)[^\s,;][^,;]*\.[A-Za-z]+))?")
 _PIXEL = re.compile(rf"({_NUMBER})[\s,;]+({_NUMBER})")
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # a spreadsheet's #REF! is no comment
-_TIME_TITLE = re.compile(r"\b(?:\w*_)?(?:time\w*|stamps?|ts?|t_\w+|[mun]?sec\w*)\b", re.IGNORECASE)
-_UNIT_IN_TITLE = re.compile(_TIME_TITLE.pattern + r"(?: *[(\[]\w+| in \w+)?", re.IGNORECASE)
+_NO_TITLE = re.compile(r".*\d|\W*(n\W?a|nan|inf|none|null|missing|unknown)\b|\W*$|#", re.IGNORECASE)
+_UNIT_IN_TITLE = re.compile(
+    r"\b(?:\w*_)?(?:time\w*|stamps?|ts?|t_\w+|[mun]?sec\w*)\b(?: *[(\[]\w+| in \w+)?", re.IGNORECASE
+)
 _DAY_US = 86_400 * 10**6
 
 
@@ -65,7 +67,7 @@ def parse_times(lines: Iterable[str], source: str) -> list[Stamp]:
     stamps: list[Stamp] = []
     counted = None
     expected = "one time, with a decimal point if it has a fraction"
-    for place, (count, value, file) in _rows(lines, source, _TIME, _TIME_TITLE, expected):
+    for place, (count, value, file) in _rows(lines, source, _TIME, expected):
         number = int(count) if count else None
         if stamps and number != (None if counted is None else counted + 1):
             raise ValueError(f"{place}: expected one time, or a running number and a time")
@@ -113,11 +115,11 @@ def _usual_units(times: np.ndarray) -> list[str]:
 def read_pixel_mask(path: str | Path, width: int, height: int) -> np.ndarray:
     """(H, W) bool, true at the pixels that the file lists as one `x,y` a line."""
     mask = np.zeros((height, width), bool)
-    lines, title = _lines(path), re.compile(r"\b(x\W+y|col\w*\W+rows?|pixels?)\b", re.IGNORECASE)
+    lines = _lines(path)
     for number, line in enumerate(lines, 1):
         if re.match(r"\W*(y\W+x|rows?\W+col\w*)\W*$", line, re.IGNORECASE):
             raise ValueError(f"{path}, line {number}: the columns must be x first, then y")
-    for place, fields in _rows(lines, str(path), _PIXEL, title, "a pixel as x,y"):
+    for place, fields in _rows(lines, str(path), _PIXEL, "a pixel as x,y"):
         x, y = map(float, fields)
         if not (x.is_integer() and y.is_integer() and 0 <= x < width and 0 <= y < height):
             raise ValueError(f"{place}: {x:g},{y:g} is no pixel of the {width}x{height} sensor")
@@ -130,14 +132,16 @@ def _lines(path: str | Path) -> list[str]:
 
 
 def _rows(
-    lines: Iterable[str], source: str, row: re.Pattern[str], title: re.Pattern[str], expected: str
+    lines: Iterable[str], source: str, row: re.Pattern[str], expected: str
 ) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Each row's place and fields, past comments, blank lines and a `title`."""
+    """Each row's place and fields, past comments, blank lines and titles."""
     started = False
     for number, line in enumerate(lines, 1):
-        text = _COMMENT.sub("", line).replace('"', "").strip().rstrip(",;")
+        text = _COMMENT.sub("", line).strip()
+        if text != '""':  # which is how CSV writes a row whose only value is lost
+            text = text.replace('"', "").strip().rstrip(",;")
         if match := row.fullmatch(text):
             started = True
             yield f"{source}, line {number}", match.groups()
-        elif text and (started or not title.search(text) or text[0].isdigit()):
+        elif text and (started or _NO_TITLE.match(text)):
             raise ValueError(f"{source}, line {number}: expected {expected}, not {text[:40]!r}")

@@ -87,7 +87,7 @@ def ticks_in_milliseconds(t: np.ndarray, unit: str) -> bool:
     moving = steps_us[steps_us > 0]
     rounding = 2 + (float(np.spacing(np.abs(t[-1:])).sum()) * scale if t.dtype.kind == "f" else 0)
     on_grid = (moving > 500) & ((moving + rounding) % 1000 <= 2 * rounding)
-    return np.count_nonzero(on_grid) > 0.9 * len(moving) and np.ptp(steps_us) > 500
+    return bool(np.count_nonzero(on_grid) > 0.9 * len(moving) and np.ptp(steps_us) > 500)
 
 
 def check_precision(t: np.ndarray, unit: str) -> None:

@@ -1,6 +1,7 @@
 """What text and arrays share: columns whose unit of time and polarity only their values tell."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from e2vid.recordings.recording import OptionNeeded
 
 Columns = Sequence[np.ndarray]  # x, y, t and p as stored, and perhaps the fraction of a second
 
-_SAMPLE_EVENTS, _SAMPLE_STAMPS, _LARGEST_SAMPLE = 1 << 16, 20, 1 << 21
+_SAMPLE, _LARGE_SAMPLE = 1 << 16, 1 << 20  # events
 _SMALLEST_SENSOR = 128  # a side, for events that keep to one corner
 
 
@@ -27,17 +28,15 @@ class TableReader(Reader):
         """The unit of time, if files of this layout have only one."""
         return None
 
-    def _sample(self) -> list[np.ndarray]:
-        """Enough events from the start to judge them all."""
-        runs, count, stamps = [], 0, 0
+    def _sample(self, events: int = _SAMPLE) -> list[np.ndarray]:
+        """At least this many events from the start, if there are as many."""
+        runs, count = [], 0
         for run in self._columns():
             if any(column.dtype.kind not in "biuf" for column in run):
                 raise ValueError("x, y, t and p must hold plain numbers")
             finite = np.all([np.isfinite(column) for column in run], axis=0)
             runs.append([column[finite] for column in run])
-            count += len(finite)
-            stamps += np.count_nonzero(run[2][1:] != run[2][:-1])
-            if count > _LARGEST_SAMPLE or (count >= _SAMPLE_EVENTS and stamps >= _SAMPLE_STAMPS):
+            if (count := count + len(runs[-1][0])) >= events:
                 break
         return [np.concatenate(parts) for parts in zip(*runs, strict=True)] or [np.empty(0)] * 4
 
@@ -57,8 +56,11 @@ class TableReader(Reader):
             sides = size or [
                 max(_SMALLEST_SENSOR, np.percentile(c, 99) if len(c) else 0) for c in (x, y)
             ]
-            is_all = len(t) < 0.99 * _SAMPLE_EVENTS
-            self._unit = time_units.judged_unit(t, sides[0] * sides[1], is_all, self._notice)
+            judge = partial(time_units.judged_unit, pixels=sides[0] * sides[1], notice=self._notice)
+            try:
+                self._unit = judge(t, is_all=len(t) < _SAMPLE)
+            except OptionNeeded:  # a recording often starts with a burst, or with a wait
+                self._unit = judge(self._sample(_LARGE_SAMPLE)[2], is_all=False)
         time_units.check_precision(t, self._unit)
 
     def _batch(self, columns: Columns) -> Batch:

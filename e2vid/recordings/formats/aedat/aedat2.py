@@ -80,9 +80,10 @@ class Aedat2Reader(InterleavedReader):
 
     def _is_like_davis(self) -> bool:
         address = self._first_changes()
-        spare_bits = np.count_nonzero((address & 0x3FF > 0) & (address >> 11 > 0))
-        return (
-            spare_bits <= len(address) / 10 and np.count_nonzero(address >> 11) >= len(address) / 2
+        has_pixel = address >> 11 > 0
+        uses_low_bits = has_pixel & (address & 0x3FF > 0)
+        return bool(
+            uses_low_bits.sum() <= len(address) / 10 and has_pixel.sum() >= len(address) / 2
         )
 
     def _likely_chip(self, is_simulated: bool) -> str:

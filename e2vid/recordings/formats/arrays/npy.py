@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -77,9 +77,8 @@ class NumpyReader(ArrayReader):
         if self.path.is_dir():
             files = {file.stem.removeprefix("dataset_"): file for file in self.path.glob("*.npy")}
         with ExitStack() as closing:
-            yield {
-                key: StoredArray(partial(files[key].open, "rb"), closing) for key in sorted(files)
-            }
+            openers: dict[str, Any] = {key: partial(file.open, "rb") for key, file in files.items()}
+            yield {key: StoredArray(openers[key], closing) for key in sorted(files)}
 
     def _open(self) -> tuple[int, int] | None:
         is_zip = self.path.is_file() and self.path.suffix.lower() != ".npy"
