@@ -19,7 +19,6 @@ _BY_MAGIC = {
     b"#!AER-DAT": _AEDAT2,
     b"Event Stream\x02": _EVENT_STREAM,
     b"\x89HDF": _HDF5,
-    b"MATLAB 7.3": _HDF5,
     b"#ROSBAG": _ROS,
 }
 _BY_SUFFIX = {
@@ -125,6 +124,8 @@ def _reader_name(path: Path) -> str:
     for magic, name in _BY_MAGIC.items():
         if start.startswith(magic):
             return name
+    if start.startswith(b"\x89HDF", 512):  # after MATLAB's header
+        return _HDF5
     suffix = path.suffix.lower()
     if suffix in (".dat", ".bin") and not re.search(rb"[\0-\x08\x0e-\x1f]", start):
         return _TEXT

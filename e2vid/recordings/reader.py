@@ -115,6 +115,9 @@ class Reader(Recording):
         return self._size
 
     def chunks(self) -> Iterator[Events]:
+        # Once a block this large was freed, glibc keeps each chunk's memory for the next one.
+        # Otherwise it may give it back every time, and page faults take most of the time.
+        np.empty(64 * CHUNK_EVENTS, np.uint8)
         checked = StrayFilter(self._batches, self._size, self.longest_stray_run)
         with self._naming_the_file():
             events = None

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from scipy.io import savemat
 
 from e2vid.events import Events
 from e2vid.recordings import open_recording
@@ -185,6 +186,11 @@ def npz(path, events, save=np.savez):
 
 def npy(path, events):
     np.save(path, structured(events))
+
+
+def mat(path, events):
+    fields = dict(zip(("x", "y", "ts", "p"), events.columns, strict=True))
+    savemat(path, {"TD": fields, "note": "text", "width": WIDTH, "height": HEIGHT})
 
 
 def evreal(path, events):
@@ -387,6 +393,7 @@ ENCODERS = {
     "plain.npz": npz,
     "compressed.npz": lambda path, events: npz(path, events, np.savez_compressed),
     "structured.npy": npy,
+    "struct.mat": mat,
     "evreal": evreal,
     "dsec.h5": dsec,
     "mvsec.hdf5": mvsec,

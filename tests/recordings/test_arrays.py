@@ -1,5 +1,6 @@
 import contextlib
 import tracemalloc
+from functools import partial
 
 import cv2
 import h5py
@@ -156,7 +157,7 @@ def save_mat_73(path, variables):
         file.write(b"MATLAB 7.3 MAT-file")
 
 
-@pytest.mark.parametrize("save", [savemat, save_mat_73])
+@pytest.mark.parametrize("save", [savemat, partial(savemat, do_compression=True), save_mat_73])
 @pytest.mark.parametrize(
     "variables",
     [

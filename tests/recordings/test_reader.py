@@ -13,7 +13,9 @@ from .encoders import ENCODERS, HEIGHT, WIDTH, assert_same, encode, random_event
 
 FUZZ_TRIALS = 60
 FILES = [name for name in ENCODERS if "." in name]
-SALVAGED = [name for name in FILES if not name.endswith((".npz", ".h5", ".hdf5"))]  # see test_cut
+SALVAGED = [
+    name for name in FILES if not name.endswith((".npz", ".h5", ".hdf5", ".mat"))
+]  # see test_cut
 
 
 def refusal(path, **options):

@@ -13,7 +13,7 @@ import lz4.frame
 import numpy as np
 
 from e2vid.events import Events
-from e2vid.recordings.formats.aedat.aedat4 import _EVENT, _FALLING, _MAGIC, _RISING
+from e2vid.recordings.formats.aedat.aedat4 import EVENT, FALLING, MAGIC, RISING
 from e2vid.recordings.recording import STANDARD_GRAVITY, Recording
 from e2vid.recordings.writers.packets import Packet, packets
 
@@ -80,7 +80,7 @@ def _header(description: bytes, index_at: int) -> bytes:
     buffer = _Buffer()
     text = buffer.CreateString(description)
     root = buffer.table(("Int32", _LZ4), ("Int64", index_at), ("UOffsetTRelative", text))
-    return _MAGIC + buffer.packed(root, "IOHE")
+    return MAGIC + buffer.packed(root, "IOHE")
 
 
 def _description(kinds: list[str], width: int, height: int) -> bytes:
@@ -111,7 +111,7 @@ def _description(kinds: list[str], width: int, height: int) -> bytes:
 
 def _events(buffer: _Buffer, packet: Packet) -> tuple[int, Any]:
     events: Events = packet.content
-    records = np.zeros(len(events), _EVENT)
+    records = np.zeros(len(events), EVENT)
     records["x"], records["y"], records["t"], records["p"] = events.columns
     vector = buffer.CreateNumpyVector(records.view("<i8"))
     struct.pack_into("<I", buffer.Bytes, buffer.Head(), len(events))  # it counted two for each
@@ -141,7 +141,7 @@ def _imu(buffer: _Buffer, packet: Packet) -> tuple[int, Any]:
 
 
 def _trigger(buffer: _Buffer, packet: Packet) -> tuple[int, Any]:
-    edge = _RISING if packet.content["rising"] else _FALLING
+    edge = RISING if packet.content["rising"] else FALLING
     return buffer.list_of([buffer.table(("Int64", packet.end_us), ("Int8", edge))]), [packet.end_us]
 
 

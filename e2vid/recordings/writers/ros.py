@@ -9,7 +9,7 @@ import numpy as np
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from e2vid.events import Events
-from e2vid.recordings.formats.ros.messages import _CDR_EVENT, _ROS1_EVENT
+from e2vid.recordings.formats.ros.messages import CDR_EVENT, ROS1_EVENT
 from e2vid.recordings.recording import Recording
 from e2vid.recordings.writers.packets import nanoseconds, packets
 
@@ -53,7 +53,7 @@ class Bag:
 
     def add_events(self, events: Events, width: int, height: int) -> None:
         """Serialised as an empty list, which NumPy then fills."""
-        records = np.zeros(len(events), _CDR_EVENT if self.is_ros2 else _ROS1_EVENT)
+        records = np.zeros(len(events), CDR_EVENT if self.is_ros2 else ROS1_EVENT)
         seconds, records["ns"] = np.divmod(events.t * 1000, 10**9)
         records["x"], records["y"], records["s"], records["p"] = (
             events.x,

@@ -15,10 +15,10 @@ from e2vid.recordings.containers.written_part import WrittenPart
 from e2vid.recordings.reader import Batch, Reader, joined
 from e2vid.recordings.recording import TRIGGER, Frame, pack_imu
 
-_MAGIC = b"#!AER-DAT4.0\r\n"
+MAGIC = b"#!AER-DAT4.0\r\n"
 _COMPRESSIONS = ("none", "lz4", "lz4", "zstd", "zstd")
-_EVENT = np.dtype({"names": list("txyp"), "formats": ["<i8", "<i2", "<i2", "u1"], "itemsize": 16})
-_RISING, _FALLING, _PULSE = 1, 2, 3  # of the external input
+EVENT = np.dtype({"names": list("txyp"), "formats": ["<i8", "<i2", "<i2", "u1"], "itemsize": 16})
+RISING, FALLING, PULSE = 1, 2, 3  # of the external input
 _PIXELS = {0: ("u1", 1), 2: ("<u2", 1), 16: ("u1", 3), 24: ("u1", 4)}  # by OpenCV's type number
 
 
@@ -60,7 +60,7 @@ class Aedat4Reader(Reader):
 
     def _open(self) -> tuple[int, int] | None:
         with self.path.open("rb") as file:
-            if file.read(len(_MAGIC)) != _MAGIC:
+            if file.read(len(MAGIC)) != MAGIC:
                 raise ValueError("is no AEDAT 4 file: it does not start with #!AER-DAT4.0")
             header = _Table(file.read(min(int.from_bytes(file.read(4), "little"), 1 << 24)), 0)
             self._start = file.tell()
@@ -118,7 +118,7 @@ class Aedat4Reader(Reader):
 
     def _batches(self) -> Iterator[Batch]:
         packets = (table.array(0, "V16").view(np.uint8).data for table in self._packets("EVTS"))
-        for events in joined(packets, _EVENT):
+        for events in joined(packets, EVENT):
             y = self.height - 1 - events["y"] if self._from_jaer else events["y"].copy()
             yield Batch(events["x"].copy(), y, events["t"].copy(), events["p"].copy())
 
@@ -160,5 +160,5 @@ class Aedat4Reader(Reader):
             for table in self._packets("TRIG")
             for trigger in table.tables(0)
         ]
-        external = [(t, source) for t, source in signals if source in (_RISING, _FALLING, _PULSE)]
-        return np.array([(t, 0, source != _FALLING) for t, source in external], TRIGGER)
+        external = [(t, source) for t, source in signals if source in (RISING, FALLING, PULSE)]
+        return np.array([(t, 0, source != FALLING) for t, source in external], TRIGGER)

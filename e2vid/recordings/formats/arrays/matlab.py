@@ -16,7 +16,18 @@ from e2vid.recordings.formats.arrays.named import ArrayReader, Arrays, event_key
 MAX_BYTES = 1 << 30
 
 _HEADER_BYTES, _COMPRESSED = 128, 15
-_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8"}
+_TYPES = {
+    1: "i1",
+    2: "u1",
+    3: "i2",
+    4: "u2",
+    5: "i4",
+    6: "u4",
+    7: "f4",
+    9: "f8",
+    12: "i8",
+    13: "u8",
+}
 _STRUCT_CLASS, _NUMBER_CLASSES = 2, range(6, 16)
 _TOO_LARGE = f"holds over {MAX_BYTES >> 30} GB, too much to load whole; save it with -v7.3"
 

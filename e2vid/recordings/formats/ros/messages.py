@@ -16,9 +16,9 @@ _NUMBERS = {kind: struct.Struct(f"<{kind}") for kind in "BIQd"}
 _STAMP = struct.Struct("<III")  # seconds, nanoseconds, and the length of the frame's name
 _SEQ = _NUMBERS["I"]
 _SIZE = struct.Struct("<II")
-_ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("p", "u1")])
+ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("p", "u1")])
 # In CDR, alignment puts each x and y just after the previous polarity.
-_CDR_EVENT = np.dtype(
+CDR_EVENT = np.dtype(
     [("x", "<u2"), ("y", "<u2"), ("", "V2"), ("s", "<i4"), ("ns", "<u4"), ("p", "u1"), ("", "V1")]
 )
 _MONO_EVENT = np.dtype([("ns", "<u4"), ("x", "<u2"), ("y_and_p", "<u2")])
@@ -71,7 +71,7 @@ def _text(block: memoryview) -> str:
 
 def event_arrays(messages: Iterable[Message], cdr: bool) -> Iterator[Batch]:
     """dvs_msgs/EventArray, and its copies in other drivers."""
-    dtype = _CDR_EVENT if cdr else _ROS1_EVENT
+    dtype = CDR_EVENT if cdr else ROS1_EVENT
 
     def records(message: Message) -> bytes | memoryview:
         count = message.number("I")
