@@ -25,6 +25,9 @@ class LivePlayer(Player):
         self._job = self._follow(Backlog(recording.chunks(), max_lag_s))
 
     def _follow(self, backlog: Backlog) -> Iterator[float]:
+        def shed_so_far() -> int:
+            return backlog.shed_events + getattr(self.recording, "skipped_events", 0)
+
         origin_us, shed, due = None, 0, time.monotonic()
         while not backlog.is_finished():
             due = max(due + FRAME_S, time.monotonic())
@@ -35,10 +38,10 @@ class LivePlayer(Player):
                 self._push(events)
                 now_us = int(events.t[-1])
             if self._event_count and origin_us is not None:
-                count, shed = self._event_count + backlog.shed_events - shed, backlog.shed_events
-                rate = count * 1e6 / max(1, now_us - self._shown_us)
+                before, shed = shed, shed_so_far()
+                rate = (self._event_count + shed - before) * 1e6 / max(1, now_us - self._shown_us)
                 facts = {"time": (now_us - origin_us) / 1e6, "rate": rate, "shed": shed}
                 self._show_frame(now_us, backlog.arrived, status="live", **facts)
             elif time.monotonic() - backlog.arrived > SILENCE_S:
-                self.screen.show(status="waiting", rate=0, shed=backlog.shed_events)
-        self.screen.show(status="ended", rate=0, shed=backlog.shed_events)
+                self.screen.show(status="waiting", rate=0, shed=shed_so_far())
+        self.screen.show(status="ended", rate=0, shed=shed_so_far())

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from e2vid.events import Events
-from e2vid.recordings.live import open_live, streams
+from e2vid.recordings.live import blocks, open_live, streams
 from e2vid.recordings.reader import Options
 
 from .encoders import HEIGHT, WIDTH, assert_same, encode, random_events
@@ -16,7 +16,7 @@ from .encoders import HEIGHT, WIDTH, assert_same, encode, random_events
 EVENTS = random_events(12_000)
 
 
-def piped(data, piece=1001, **options):
+def piped(data, piece=1001, done=None, **options):
     """A stream whose words and lines are cut anywhere."""
     reading, writing = os.pipe()
 
@@ -24,6 +24,8 @@ def piped(data, piece=1001, **options):
         with os.fdopen(writing, "wb", buffering=0) as pipe:
             for start in range(0, len(data), piece):
                 pipe.write(data[start : start + piece])
+        if done:
+            done.set()
 
     threading.Thread(target=write, daemon=True).start()
     return streams.open_pipe(reading, "pipe", Options(**options))
@@ -41,6 +43,20 @@ def test_a_pipe_gives_the_events_that_were_written(tmp_path, name):
     stream = piped(encode(tmp_path, name, EVENTS).read_bytes())
     assert (stream.width, stream.height) == (WIDTH, HEIGHT)
     assert_same(stream.read(), EVENTS)
+
+
+@pytest.mark.parametrize("name", ["evt3.raw", "evt21.raw", "seconds.txt"])
+def test_a_reader_that_falls_behind_jumps_ahead_and_counts_the_loss(tmp_path, name, monkeypatch):
+    monkeypatch.setattr(blocks, "MAX_UNREAD_BYTES", 200_001)
+    events, written = random_events(100_000), threading.Event()
+    stream = piped(encode(tmp_path, name, events).read_bytes(), done=written)
+    first = until(chunks := stream.chunks(), events.t[20_000])  # past the first read
+    assert written.wait(30)
+    found = Events.concatenate([first, *chunks])
+    assert len(found) < len(events) * 0.8
+    assert len(found) + stream.skipped_events == pytest.approx(len(events), rel=0.05)
+    assert np.isin(found.t << 9 | found.x, events.t << 9 | events.x).mean() > 0.999
+    assert_same(found[-100:], events[-100:])
 
 
 def test_text_without_a_size_needs_one():
