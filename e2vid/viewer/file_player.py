@@ -132,7 +132,7 @@ class FilePlayer(Player):
         self._camera.reset()
         self._tone_map = ToneMap(origin_us=self._origin_us)
         last_tick_us = self._start_us - (self._start_us - self._origin_us) % PERIOD_US
-        ticks = range(last_tick_us, max(unseen_until_us, self._origin_us), -PERIOD_US)
+        ticks = range(last_tick_us, max(unseen_until_us + 1, self._origin_us), -PERIOD_US)
         for t_us in sorted({*ticks, self._start_us} - {self._origin_us}):
             for events in self._cursor.read(t_us):
                 self._camera.push(events)

@@ -85,7 +85,6 @@ def test_the_command_saves_the_frame_on_screen(view, tmp_path, monkeypatch):
     page.select_option("#slow_motion", "4")
     click_timeline(page, 0.8)
     page.select_option("#model", "default")
-    page.uncheck("#tone")
     page.fill("#contrast", "1.5")
     page.fill("#gamma", "1.2")
     reach_text(page, "#command", "--gamma 1.2")
