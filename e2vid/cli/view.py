@@ -1,6 +1,7 @@
 """`e2vid view`."""
 
 import argparse
+import os
 import sys
 import threading
 import webbrowser
@@ -12,10 +13,6 @@ from e2vid.cli import command_parser
 from e2vid.cli.recording_options import add_recording_options, open_from_options
 from e2vid.recordings.live import is_device, open_live
 from e2vid.recordings.reader import Options
-from e2vid.viewer.file_player import FilePlayer
-from e2vid.viewer.live_player import LivePlayer
-from e2vid.viewer.player import Player
-from e2vid.viewer.server import serving
 
 MODELS = ("default", "paper", "integrator")
 
@@ -23,13 +20,22 @@ MODELS = ("default", "paper", "integrator")
 def main(arguments: Sequence[str]) -> None:
     args = _parse(arguments)
     options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
-    shared = list(dict.fromkeys([*args.model, *MODELS])), _source_arguments(args.source, options)
-    if args.follow or is_device(args.source):
+    if is_live := args.follow or is_device(args.source):
         if sys.stderr.isatty():
             print("waiting for events", file=sys.stderr)
-        player: Player = LivePlayer(open_live(args.source, options), *shared, args.max_lag)
+        recording = open_live(args.source, options)
     else:
-        player = FilePlayer(open_from_options(args.source, args), *shared)
+        recording = open_from_options(args.source, args)
+
+    # Threads that spin while they wait are several times slower with a browser on the same cores.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    from e2vid.viewer.file_player import FilePlayer
+    from e2vid.viewer.live_player import LivePlayer
+    from e2vid.viewer.server import serving
+
+    models = list(dict.fromkeys([*args.model, *MODELS]))
+    common = recording, models, _source_arguments(args.source, options)
+    player = LivePlayer(*common, args.max_lag) if is_live else FilePlayer(*common)
     with serving(player, args.port) as address:
         print(f"{address}  (Ctrl-C stops)", flush=True)
         if not args.no_browser:

@@ -1,11 +1,12 @@
 """What the page should show now. A slow page misses pictures, and holds nothing up."""
 
 import io
+import math
 import threading
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -19,13 +20,21 @@ class Picture:
     image: np.ndarray  # (H, W) uint8
     since: float  # the `time.monotonic` from which its delay counts
 
-    @cached_property
-    def for_page(self) -> tuple[bytes, bytes]:
-        events = Image.fromarray(self.events)
-        events.putpalette(_EVENT_COLOURS)
+    def for_page(self, width: int) -> tuple[bytes, bytes]:
+        """No wider than they are drawn, which spares the link and most of the browser's work."""
+        events, image = self.events, self.image
+        if (scale := width / image.shape[1]) < 1:
+            size = width, math.ceil(scale * len(image))
+            image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+            at = np.flatnonzero(events != 0)  # moved one by one, so that a lone event still shows
+            y, x = (np.array(np.divmod(at, events.shape[1])) * scale).astype(np.intp)
+            events = np.zeros_like(image)
+            events[y, x] = self.events.take(at)
+        coloured = Image.fromarray(events)
+        coloured.putpalette(_EVENT_COLOURS)
         return (
-            _encoded(events, "PNG", bits=2, transparency=0, compress_level=1),
-            _encoded(Image.fromarray(self.image), "JPEG", quality=90),
+            _encoded(coloured, "PNG", bits=2, transparency=0, compress_level=1),
+            _encoded(Image.fromarray(image), "JPEG", quality=90),
         )
 
     def lossless(self) -> bytes:

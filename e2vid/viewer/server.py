@@ -36,7 +36,7 @@ def serving(player: Player, port: int = 0) -> Iterator[str]:
     """Serve on other threads, and give the page's address."""
     secret = secrets.token_urlsafe(16)
     with serve(
-        partial(_mirror, player),
+        lambda connection: _Mirror(player, connection).run(),
         "127.0.0.1",
         port,
         process_request=partial(_respond, player, secret),
@@ -76,38 +76,48 @@ def _respond(
     return Response(200, "OK", Headers(headers), body)
 
 
-def _mirror(player: Player, connection: ServerConnection) -> None:
-    """An update is two binary messages, if the picture is new, and then the facts that changed.
+class _Mirror:
+    """Keeps one page up to date.
 
-    The page answers each with "drawn". All else that it sends is a request for the player.
+    An update is two binary messages, if the pictures are new, and then the facts that changed. The
+    page answers each with the width at which it draws. All else is a request for the player.
     """
-    room = threading.Semaphore(UPDATES_IN_FLIGHT)
-    in_flight: deque[float | None] = deque()
-    delay: dict[str, float] = {}
 
-    def send_updates() -> None:
+    def __init__(self, player: Player, connection: ServerConnection) -> None:
+        self._player, self._connection = player, connection
+        self._room = threading.Semaphore(UPDATES_IN_FLIGHT)
+        self._in_flight: deque[float | None] = deque()  # when each new picture's delay began
+        self._delay_s = 0.0
+        self._width = player.recording.width
+
+    def run(self) -> None:
+        threading.Thread(target=self._send_updates, daemon=True).start()
+        self._player.opened.set()
+        with suppress(ConnectionClosed):
+            for message in self._connection:
+                match json.loads(message):
+                    case {"drawn": int(width)}:
+                        self._width = min(max(1, width), self._player.recording.width)
+                        if since := self._in_flight.popleft():
+                            self._delay_s = time.monotonic() - since
+                        self._room.release()
+                    case request:
+                        self._player.ask(request)
+
+    def _send_updates(self) -> None:
         sent_picture: Picture | None = None
+        sent_width = 0
         sent: dict[str, Any] = {}
         with suppress(ConnectionClosed):
-            while connection.state is State.OPEN:
-                if not room.acquire(timeout=IDLE_S):
+            while self._connection.state is State.OPEN:
+                if not self._room.acquire(timeout=IDLE_S):
                     continue
-                picture, facts = player.screen.after(sent_picture, sent, IDLE_S)
-                if picture and picture is not sent_picture:
-                    for encoded in picture.for_page:
-                        connection.send(encoded)
-                in_flight.append(picture.since if picture and picture is not sent_picture else None)
+                picture, facts = self._player.screen.after(sent_picture, sent, IDLE_S)
+                is_new = picture is not sent_picture
+                if picture and (is_new or self._width != sent_width):
+                    for encoded in picture.for_page(sent_width := self._width):
+                        self._connection.send(encoded)
+                self._in_flight.append(picture.since if picture and is_new else None)
                 changed = {name: fact for name, fact in facts.items() if sent.get(name) != fact}
-                connection.send(json.dumps(changed | delay))
+                self._connection.send(json.dumps(changed | {"delay": self._delay_s}))
                 sent_picture, sent = picture, facts
-
-    threading.Thread(target=send_updates, daemon=True).start()
-    player.opened.set()
-    with suppress(ConnectionClosed):
-        for message in connection:
-            if message != "drawn":
-                player.ask(json.loads(message))
-                continue
-            if since := in_flight.popleft():
-                delay["delay"] = time.monotonic() - since
-            room.release()

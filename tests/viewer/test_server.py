@@ -52,7 +52,7 @@ def facts_until(socket, name, value=None):
     while not facts.get(name) or value not in (None, facts[name]):
         if isinstance(message := socket.recv(60), str):
             facts |= json.loads(message)
-            socket.send("drawn")
+            socket.send(json.dumps({"drawn": WIDTH}))
     return facts
 
 

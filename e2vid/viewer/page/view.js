@@ -21,16 +21,24 @@ socket.onmessage = ({ data }) => {
     const [events, image] = await Promise.all(pictures);
     update(JSON.parse(data));
     if (image) {
-      $("events").getContext("bitmaprenderer").transferFromImageBitmap(events);
-      $("image").getContext("bitmaprenderer").transferFromImageBitmap(image);
+      draw($("events"), events);
+      draw($("image"), image);
       frames.push({ rate: facts.rate, delay: facts.delay });
     }
-    requestAnimationFrame(() => socket.send("drawn")); // so a hidden page is sent nothing
+    // A hidden page has no animation frames, so it is sent nothing.
+    requestAnimationFrame(() => ask({ drawn: Math.round($("image").clientWidth * devicePixelRatio) }));
   });
 };
 socket.onclose = () => drawing.then(() => update({
   status: "closed", loading: false, message: "The connection to e2vid view is lost. If it is still running, reload this page.",
 }));
+
+function draw(canvas, bitmap) {
+  if (canvas.width !== bitmap.width || canvas.height !== bitmap.height) {
+    Object.assign(canvas, { width: bitmap.width, height: bitmap.height });
+  }
+  canvas.getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
+}
 
 function write(id, text) {
   if ($(id).textContent !== text) $(id).textContent = text;
@@ -60,9 +68,7 @@ function showSource() {
   document.title = `${name} – e2vid view`;
   write("name", name);
   write("size", `${width} × ${height}`);
-  for (const canvas of [$("events"), $("image")]) Object.assign(canvas, { width, height });
   document.body.style.setProperty("--aspect", width / height);
-  document.body.classList.toggle("small-sensor", width < 400);
   $("model").replaceChildren(...facts.models.map((model) => new Option(model, model)));
   $("transport").hidden = $("speed").hidden = facts.live;
 }
