@@ -13,7 +13,13 @@ import numpy as np
 from e2vid.events import MAX_SENSOR_SIDE, Events
 from e2vid.recordings import columns, time_units
 from e2vid.recordings.formats.arrays.cut_hdf5 import Padded, shortfall, whole_rows
-from e2vid.recordings.formats.arrays.named import ArrayReader, Arrays, event_keys, stated_size
+from e2vid.recordings.formats.arrays.named import (
+    MAX_PIECE_BYTES,
+    ArrayReader,
+    Arrays,
+    event_keys,
+    stated_size,
+)
 from e2vid.recordings.recording import Frame, pack_triggers
 from e2vid.recordings.strays import StrayFilter
 
@@ -21,7 +27,6 @@ _ECF_FILTER = 36559
 _CACHE_BYTES = 1 << 20  # for each dataset
 _DEEPEST_GROUP = 4
 _MOST_MEMBERS = 256  # a larger group holds frames, one dataset each
-MAX_PIECE_BYTES = 1 << 28  # of a chunk, or of what is read at once
 MAX_COMPRESSION = 10_000
 
 

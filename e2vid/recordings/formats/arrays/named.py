@@ -26,6 +26,7 @@ _FRAME_KEYS = (
     ("frame", "frame_ts", "us"),
 )
 _READ_EVENTS, _MOST_READ_EVENTS = 4 * CHUNK_EVENTS, 1 << 23
+MAX_PIECE_BYTES = 1 << 28  # of a frame, an HDF5 chunk, or whatever else is read at once
 _WIDEST_SENSOR = 2048
 _OUR_TYPES = [column.dtype for column in Events.empty().columns]
 

@@ -11,9 +11,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from e2vid.recordings.containers.archives import Archive
-from e2vid.recordings.formats.arrays.named import ArrayReader, Arrays, stated_size
-
-MAX_READ_BYTES = 1 << 30
+from e2vid.recordings.formats.arrays.named import MAX_PIECE_BYTES, ArrayReader, Arrays, stated_size
 
 
 class StoredArray:
@@ -51,7 +49,7 @@ class StoredArray:
 
     def _read(self, handle: int, first: int, count: int) -> np.ndarray:
         size = self.dtype.itemsize
-        if count * size > MAX_READ_BYTES:
+        if count * size > MAX_PIECE_BYTES:
             raise ValueError(f"an array of shape {self.shape} is too large to read in one piece")
         self._files[handle].seek(self._start + first * size)
         data = self._files[handle].read(count * size)
