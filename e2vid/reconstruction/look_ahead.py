@@ -17,7 +17,7 @@ from e2vid.recordings.cursor import Cursor, Forkable
 if TYPE_CHECKING:
     from e2vid.reconstruction.reconstructor import Reconstructor
 
-BLOCK_SEGMENTS = 4
+BLOCK_SEGMENTS = 5
 SEGMENT_US, SEGMENT_EVENTS_PER_PIXEL = 750_000, 3  # a segment ends at whichever comes first
 MAX_HELD_BYTES = 1 << 28  # a block with more pictures is run again for the rest
 _WARM_EVENTS_PER_PIXEL = 0.1  # a pass that has seen so many counts half

@@ -10,7 +10,8 @@ TONES = ("auto", "none")
 PERIOD_US = 200_000  # the usual frame rates have a frame at each multiple
 MEMORY_US = 8 * PERIOD_US
 
-_TAIL = 0.005  # the share of the pixels that may lie outside the levels, at each end
+# The share of the pixels outside the levels, at each end: as a rule, and at most.
+_TAIL, _MOST_CLIPPED = 0.005, 0.05
 _SAMPLES = 16_000
 # The distance between the levels, before and after. So little as noise makes is not widened.
 _SPREAD, _SHOWN_SPREAD = (0, 0.12, 0.3, 0.92, 1), (0, 0.12, 0.92, 0.92, 1)
@@ -70,7 +71,7 @@ class ToneMap:
 
     def levels(self, intensity: np.ndarray, t_us: int) -> list[float]:
         """Take note of this picture, and return the dark and the bright level at its time."""
-        own = _levels(intensity)
+        own, bounds = _quantiles(intensity, _TAIL, _MOST_CLIPPED)
         if self._origin_us is None:
             self._origin_us = t_us
         period = max(0, (t_us - self._origin_us) // PERIOD_US)
@@ -81,11 +82,13 @@ class ToneMap:
         ages_us = [t_us - then_us for then_us, _ in self._recent]
         weights = np.interp(ages_us, (0, PERIOD_US, MEMORY_US), (0, 1, 0))
         levels = [own, *(levels for _, levels in self._recent)]
-        return np.average(levels, axis=0, weights=[_OWN_WEIGHT, *weights]).tolist()
+        dark, bright = np.average(levels, axis=0, weights=[_OWN_WEIGHT, *weights])
+        return [float(min(dark, bounds[0])), float(max(bright, bounds[1]))]
 
 
-def _levels(intensity: np.ndarray) -> np.ndarray:
+def _quantiles(intensity: np.ndarray, *tails: float) -> list[np.ndarray]:
+    """For each share, the low and the high level that leave it outside."""
     step = math.isqrt(intensity.size // _SAMPLES) | 1  # odd, to meet every site of a Bayer filter
     ordered = np.sort(intensity[::step, ::step], axis=None)
-    tail = int(_TAIL * len(ordered))
-    return ordered[[tail, -1 - tail]]
+    counts = (int(tail * len(ordered)) for tail in tails)
+    return [ordered[[count, -1 - count]] for count in counts]

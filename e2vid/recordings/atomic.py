@@ -27,7 +27,8 @@ def replacing(
 ) -> Iterator[Path]:
     """Yield a sibling of `path`, with its suffix, that becomes `path` if the block succeeds."""
     destination = Destination(Path(path), None, overwrite, inputs)
-    temporary = destination.partial_path(f"partial-{uuid.uuid4().hex[:8]}")
+    unique = destination.partial_path(uuid.uuid4().hex[:8])
+    temporary = unique.with_name(f".{unique.name}")  # hidden from whatever searches the folder
     try:
         yield temporary
         destination.replace_with(temporary)

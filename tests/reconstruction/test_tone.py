@@ -22,13 +22,20 @@ def test_noise_is_not_amplified_and_nothing_is_mid_grey():
 
 def test_a_lamp_that_comes_and_goes_does_not_pump_the_rest():
     plain, lit = ramp(0.2, 0.6), ramp(0.2, 0.6)
-    lit[:5] = 1
+    lit[:2] = 1
     pictures = [lit if k // 20 % 2 else plain for k in range(150)]
     steady = ToneMap()
     smoothed = [int(steady(picture, k * 33_333)[-1, 100]) for k, picture in enumerate(pictures)]
     alone = [int(tone_map(picture)[-1, 100]) for picture in pictures]
     assert np.abs(np.diff(alone)).max() > 50
     assert np.abs(np.diff(smoothed[50:])).max() <= 5
+
+
+def test_a_picture_that_gains_contrast_at_once_is_not_burnt_out():
+    steady = ToneMap()
+    for k in range(60):
+        steady(ramp(0.35, 0.65), k * 33_333)
+    assert np.isin(steady(ramp(0, 1), 2_000_000), (0, 255)).mean() < 0.05
 
 
 @pytest.mark.parametrize("bits", [8, 16])

@@ -37,6 +37,9 @@ class Movie(Writer):
             fps = min(max(self.settings.playback_fps, 0.01), self.fastest_fps)
             self._stream = self.add_stream(Fraction(fps).limit_denominator(1001))
             self._stream.width, self._stream.height = encoded.width, encoded.height
+            # On a small picture, threads cost more in handing over than they save.
+            is_small = encoded.width * encoded.height < 200_000
+            self._stream.thread_count = 1 if is_small else self.settings.threads or 0
         self._sound = False  # FFmpeg crashes if given more after it failed to write a header
         self._container.mux(self._stream.encode(encoded))
         self._sound = True
@@ -72,7 +75,6 @@ class Mp4(Movie):
         options = {"preset": "ultrafast", "qp": "20", "g": "60", "colorspace": "smpte170m"}
         stream = self._container.add_stream("libx264", rate, options)
         stream.pix_fmt = "yuv420p"
-        stream.thread_count = self.settings.threads or 0
         return stream
 
     def encode(self, image: np.ndarray) -> av.VideoFrame:
