@@ -5,7 +5,7 @@ stops are then only a matter of how time maps to travel.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -25,7 +25,9 @@ class SceneSettings:
     Attributes:
         night_share: scenes made of night photos.
         drawn_share: pictures that are flat shapes, not photos.
+        marked_share: pictures with print and thin lines drawn over them.
         still_camera_share: scenes in which only the objects move.
+        resting_camera_share: scenes whose camera moves and rests in turn, while objects go on.
         objects: the fewest and most objects.
         object_size: as a share of the sensor's side.
         object_pace: an object's speed over the typical one.
@@ -35,11 +37,15 @@ class SceneSettings:
         gain: factor on a photo's brightness.
         lighting: deviation of the log gain between the layers of one scene.
         blur_px: the lens's Gaussian blur.
+        oversampling: a picture's points for each pixel, along a side. Above 1 edges are as hard
+            as a sensor with large pixels sees them; at 1 interpolation softens them.
     """
 
     night_share: float = 0.3
     drawn_share: float = 0.0
+    marked_share: float = 0.0
     still_camera_share: float = 0.15
+    resting_camera_share: float = 0.0
     objects: tuple[int, int] = (0, 4)
     object_size: Range = (0.2, 1.2)
     object_pace: Range = (0.4, 2.0)
@@ -49,6 +55,7 @@ class SceneSettings:
     gain: Range = (1.0, 1.0)
     lighting: float = 0.0
     blur_px: Range = (0.0, 0.8)
+    oversampling: Range | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,7 @@ class Motion:
     amplitudes: np.ndarray  # (4, WAVES)
     frequencies: np.ndarray  # (4, WAVES), radians for each pixel of travel
     phases: np.ndarray  # (4, WAVES)
+    rests: tuple[float, float] | None = None  # the travel for which it moves, then rests, in turn
 
     @classmethod
     def random(
@@ -75,6 +83,9 @@ class Motion:
 
     def at(self, travel: np.ndarray) -> np.ndarray:
         """(4, T) poses."""
+        if self.rests:
+            laps, rest = np.divmod(travel, sum(self.rests))
+            travel = laps * self.rests[0] + np.minimum(rest, self.rests[0])
         angles = self.frequencies[..., None] * travel + self.phases[..., None]
         return self.centre[:, None] + (self.amplitudes[..., None] * np.sin(angles)).sum(1)
 
@@ -151,7 +162,8 @@ def random_scene(
 ) -> Scene:
     side = (height + width) / 2
     gamma, gain = log_uniform(rng, settings.gamma), log_uniform(rng, settings.gain)
-    blur_px = rng.uniform(*settings.blur_px)
+    fine = log_uniform(rng, settings.oversampling) if settings.oversampling else 1
+    blur_px, log_scale = fine * rng.uniform(*settings.blur_px), np.log(fine)
 
     def blurred(picture: np.ndarray) -> np.ndarray:
         return cv2.GaussianBlur(picture, (0, 0), blur_px) if blur_px > 0.3 else picture
@@ -159,23 +171,30 @@ def random_scene(
     def texture(size: int | None) -> np.ndarray:
         drawn = rng.random() < settings.drawn_share
         photo = drawn_picture(rng) if drawn else read_photo(pick(rng, photos))
-        zoom = log_uniform(rng, settings.zoom)
+        zoom = fine * log_uniform(rng, settings.zoom)
         if size is not None:
             span = min(max(2, round(size / zoom)), *photo.shape)
             top, left = (rng.integers(length - span + 1) for length in photo.shape)
             photo, zoom = photo[top : top + span, left : left + span], size / span
         light = gain * rng.lognormal(0, settings.lighting) if settings.lighting else gain
         tones = (light * np.linspace(0, 1, 256) ** gamma).clip(0, 1).astype(np.float32)
-        return blurred(cv2.LUT(resized(photo[:, :: rng.choice([1, -1])], zoom), tones))
+        picture = resized(photo[:, :: rng.choice([1, -1])], zoom)
+        if settings.marked_share and rng.random() < settings.marked_share:
+            picture = _marked(rng, picture, fine)
+        return blurred(cv2.LUT(picture, tones))
 
     background = texture(None)
     still = rng.random() < settings.still_camera_share
-    centre = np.array([*rng.uniform(0.25, 0.75, 2) * background.shape[::-1], 0, 0])
+    centre = np.array([*rng.uniform(0.25, 0.75, 2) * background.shape[::-1], 0, log_scale])
     reach = log_uniform(rng, (0.05, 0.4)) * min(background.shape)
-    layers = [Layer(background, None, Motion.random(rng, centre, reach, 1 - still, side / 2))]
-    for _ in range(max(still, int(rng.integers(*settings.objects, endpoint=True)))):
-        size = max(8, round(side * log_uniform(rng, settings.object_size)))
-        centre = np.array([*rng.uniform(0, (width, height)), rng.uniform(0, 2 * np.pi), 0])
+    camera = Motion.random(rng, centre, reach, fine * (1 - still), fine * side / 2)
+    if settings.resting_camera_share and rng.random() < settings.resting_camera_share:
+        camera = replace(camera, rests=(log_uniform(rng, (15, 60)), log_uniform(rng, (20, 150))))
+    layers = [Layer(background, None, camera)]
+    objects = int(rng.integers(*settings.objects, endpoint=True))
+    for _ in range(max(still or bool(camera.rests), objects)):
+        size = max(8, round(fine * side * log_uniform(rng, settings.object_size)))
+        centre = np.array([*rng.uniform(0, (width, height)), rng.uniform(0, 2 * np.pi), log_scale])
         reach, pace = side * log_uniform(rng, (0.15, 0.6)), log_uniform(rng, settings.object_pace)
         opacity = _outline(rng, size - 2)
         if settings.spray_share and rng.random() < settings.spray_share:
@@ -183,9 +202,29 @@ def random_scene(
             picture = np.full((size, size), rng.uniform(0.7, 1), np.float32)
         else:
             picture = texture(size)
-        motion = Motion.random(rng, centre, reach, pace, size)
+        motion = Motion.random(rng, centre, reach, pace, size / fine)
         layers.append(Layer(picture, np.pad(blurred(opacity), 1), motion))
     return Scene(height, width, layers)
+
+
+def _marked(rng: np.random.Generator, picture: np.ndarray, fine: float) -> np.ndarray:
+    """`picture` with lines of print, and strokes as thin as cables, which photos seldom have."""
+    marks = np.zeros_like(picture)
+    for _ in range(rng.poisson(picture.size / fine**2 / log_uniform(rng, (1500, 8000)))):
+        start, level = rng.uniform(0, picture.shape[::-1]), (int(rng.integers(80, 256)),)
+        if rng.random() < 0.5:
+            text = "".join(map(chr, rng.integers(40, 123, 12)))
+            scale = log_uniform(rng, (0.25, 0.9))
+            font, stroke = int(rng.integers(5)), max(1, round(fine * scale * rng.uniform(1, 2.5)))
+            corner = start.astype(int).tolist()
+            cv2.putText(marks, text, corner, font, fine * scale, level, stroke, cv2.LINE_AA)
+        else:
+            heading = rng.uniform(0, 7) + rng.normal(0, 0.2 * rng.random() ** 2, 24).cumsum()
+            path = start + 5 * fine * np.stack([np.cos(heading), np.sin(heading)], 1).cumsum(0)
+            points, stroke = (16 * path).astype(np.int32), int(rng.integers(1, 3))
+            cv2.polylines(marks, [points], False, level, stroke, cv2.LINE_AA, shift=4)
+    ink = np.float32(0.1 if rng.random() < 0.75 else 1) * 255
+    return (picture + (ink - picture) * (marks / np.float32(255))).astype(np.uint8)
 
 
 def _outline(rng: np.random.Generator, size: int) -> np.ndarray:

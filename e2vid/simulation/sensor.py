@@ -108,7 +108,7 @@ class Sensor:
     def _levels(self, frames: np.ndarray) -> np.ndarray:
         levels = np.log(frames + np.float32(self._log_eps))
         if self._highlights > 0:
-            levels += np.float32(self._highlights) * np.square(np.square(frames))
+            levels += np.float32(self._highlights) * np.square(np.square(np.minimum(frames, 1)))
         return levels
 
     def _watch_with_esim_py(self, frames: np.ndarray, times_us: np.ndarray) -> Events:

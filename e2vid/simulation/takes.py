@@ -9,6 +9,7 @@ import numpy as np
 
 from e2vid.events import Events, check_sensor_size
 from e2vid.simulation.chance import Range, log_uniform
+from e2vid.simulation.lights import FLICKER_FRAME_US, Light, LightSettings
 from e2vid.simulation.noise import NoiseClip, NoiseSettings, random_noises, with_noise
 from e2vid.simulation.photos import Album
 from e2vid.simulation.scenes import SceneSettings, random_scene
@@ -16,6 +17,7 @@ from e2vid.simulation.sensor import Sensor, SensorSettings
 
 TRAVEL_PER_FRAME_PX = 0.6  # ESIM's straight line between frames holds below about a pixel
 MAX_WINDOW_US = 500_000
+FLICKER_WINDOW_US = (8_000, 25_000)  # flicker fills windows as fast as their rule allows
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,15 @@ class TakeSettings:
     stop_probability: float = 0.8
     stop_windows: Range = (2.0, 10.0)
     scene: SceneSettings = field(default_factory=SceneSettings)
+    light: LightSettings = field(default_factory=LightSettings)
     sensor: SensorSettings = field(default_factory=SensorSettings)
     noise: NoiseSettings = field(default_factory=NoiseSettings)
 
     def scaled(self, scale: float) -> Self:
-        return replace(self, height=round(scale * self.height), width=round(scale * self.width))
+        """For a sensor so many times as wide and as high, on which a window holds more motion."""
+        low, high = (scale**0.5 * travel for travel in self.window_travel_px)
+        height, width = round(scale * self.height), round(scale * self.width)
+        return replace(self, height=height, width=width, window_travel_px=(low, high))
 
 
 class Footage(NamedTuple):
@@ -79,6 +85,9 @@ class Take:
         travel_us = 1e6 * log_uniform(rng, settings.window_travel_px) / self.speed
         self._still_window_us = min(noisy_us, MAX_WINDOW_US)
         self._moving_window_us = min(travel_us, 2 * noisy_us, MAX_WINDOW_US)
+        self._light = Light.random(rng, settings.light, self.speed)
+        if self._light.flicker:
+            self._still_window_us = self._moving_window_us = log_uniform(rng, FLICKER_WINDOW_US)
         self._stop_windows_left = 0
         if settings.head_start_px:
             head_start_us = np.ceil([1e6 * settings.head_start_px / self.speed]).astype(np.int64)
@@ -89,6 +98,8 @@ class Take:
         """Go on for windows of these whole durations, during each of which it moves or not."""
         distances = durations_us * moving * (self.speed / 1e6)
         frame_counts = np.ceil(distances / TRAVEL_PER_FRAME_PX).clip(1).astype(int)
+        if self._light.flicker:
+            frame_counts = np.maximum(frame_counts, durations_us // FLICKER_FRAME_US)
         last_frames = frame_counts.cumsum() - 1
         ends_us = self.t_us + durations_us.cumsum()
         times_us = self.t_us + (durations_us / frame_counts).repeat(frame_counts).cumsum()
@@ -96,7 +107,8 @@ class Take:
         travel = self.travel + (distances / frame_counts).repeat(frame_counts).cumsum()
 
         frames = self.scene.render(travel)
-        events, seen = self._sensor.watch(frames, times_us), frames[len(frames) // 2]
+        events = self._sensor.watch(self._light.on(frames, times_us), times_us)
+        seen = frames[len(frames) // 2]
         events = with_noise(events, self._noises, self.t_us, int(ends_us[-1]), seen)
         self.t_us, self.travel = int(ends_us[-1]), float(travel[-1])
         cuts = [0, *events.t.searchsorted(ends_us[:-1], side="right"), len(events)]
