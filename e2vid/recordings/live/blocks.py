@@ -24,8 +24,8 @@ def piped(descriptor: int, place: int) -> Iterator[Block]:
             while data := os.read(descriptor, BLOCK_BYTES):
                 with changed:
                     if len(unread) > MAX_UNREAD_BYTES:
-                        place += len(unread)
-                        unread.clear()
+                        place += len(unread) // 2
+                        del unread[: len(unread) // 2]
                     unread.extend(data)
                     changed.notify()
         finally:
