@@ -5,8 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
+LOOK_AHEAD = 16  # turns of a loop by which a prefetch leads
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
@@ -32,6 +36,28 @@ def inlined(function: Callable[..., Any]) -> Any:
         _nrt=False,
         **_OPTIONS,
     )
+
+
+def element_address(
+    context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any
+) -> ir.Value:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [arguments[1]])
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring this element's cache line near. The index may lie past the end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = element_address(context, builder, signature, arguments)
+        read, keep, data = map(ir.IntType(32), (0, 3, 1))
+        operands = [builder.bitcast(address, cgutils.voidptr_t), read, keep, data]
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, operands)
+
+    return types.void(array, types.intp), generate
 
 
 class _CompileNotice(event.Listener):

@@ -16,12 +16,17 @@ def pictures(model_file, x, y, t, p, width, height):
     about = json.loads(session.get_modelmeta().custom_metadata_map["e2vid"])
     state = {}
     for given in session.get_inputs()[5:]:
-        sides = iter(-(-side // about["cell"]) + 2 * about["border"] for side in (height, width))
+        finer = about["cell"] // about.get("strides", {}).get(given.name, about["cell"])
+        cells = (-(-side // about["cell"]) for side in (height, width))
+        sides = (count * finer + 2 * about["border"] for count in cells)
         shape = [size if isinstance(size, int) else next(sides) for size in given.shape]
         state[given.name] = np.zeros(shape, np.int64 if "int64" in given.type else np.float32)
 
     sensor = np.empty((height, width, 0), np.float32)
-    for window in windows(t, width * height, **about["settings"]["window_rule"]):
+    rule = about["settings"]["window_rule"]
+    if about["architecture"] == "pyramid":  # whose duration is for a megapixel
+        rule["min_duration_us"] = round(rule["min_duration_us"] * (width * height / 1e6) ** 0.5)
+    for window in windows(t, width * height, **rule):
         events = {k: v[window].astype(np.int64) for k, v in zip("xytp", (x, y, t, p), strict=True)}
         picture, *values = session.run(None, {**events, "sensor": sensor, **state})
         state = dict(zip(state, values, strict=True))

@@ -2,11 +2,10 @@
 method: bayes
 metric: {name: val/ssim, goal: maximize}
 program: e2vid
-command: ["${env}", "${interpreter}", -m, "${program}", fit, --config, e2vid/models/weights/default.yaml, --trainer.devices=1, "${args}"]
+command: ["${env}", "${interpreter}", -m, "${program}", fit, --config, e2vid/models/weights/default.yaml, "${args}"]
 run_cap: 30
 parameters:
-  model.learning_rate: {distribution: log_uniform_values, min: 0.001, max: 0.01}
-  model.network.init_args.hidden: {values: [32, 48, 64]}
-  model.network.init_args.memory: {values: [16, 32]}
-  model.network.init_args.screening: {distribution: log_uniform_values, min: 0.0002, max: 0.02}
+  model.learning_rate: {distribution: log_uniform_values, min: 0.0005, max: 0.005}
+  model.network.init_args.decoder: {values: [16, 32]}
+  data.take.sensor.imbalance: {min: 0.1, max: 0.5}
   trainer.max_epochs: {value: 1}

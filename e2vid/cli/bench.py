@@ -11,7 +11,7 @@ from e2vid.events import check_sensor_size
 from e2vid.recordings.atomic import replacing
 
 STUDIES = ("profile", "sparsity", "stream", "scaling", "kernels", "simulator")
-LONG_STUDIES = ("geometry", "stability", "ghosts", "survey", "readers")
+LONG_STUDIES = ("geometry", "stability", "ghosts", "lights", "survey", "readers")
 
 
 def main(arguments: Sequence[str]) -> None:

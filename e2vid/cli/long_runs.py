@@ -1,6 +1,7 @@
 """What the commands that write frames share: threads, being stopped, and the closing line."""
 
 import argparse
+import os
 import signal
 import sys
 import threading
@@ -52,10 +53,10 @@ def limit_threads(threads: int | None) -> None:
     import cv2
 
     cv2.setNumThreads(1)  # frames are already encoded side by side
-    if threads:
-        import torch
-
-        torch.set_num_threads(threads)  # our kernels follow torch
+    if threads and "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(threads)  # our kernels and ONNX Runtime follow it
+    elif threads:  # torch is slow to import, and may not be needed
+        os.environ["OMP_NUM_THREADS"] = str(threads)
 
 
 def one_line(error: BaseException) -> str:

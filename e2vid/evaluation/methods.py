@@ -54,10 +54,8 @@ def load_methods(models: Iterable[str | Path] | Mapping[str, Model]) -> list[Met
 def _load(model: Model) -> Network | Path:
     if isinstance(model, Network):
         return model
-    if isinstance(model, str) and model.startswith(evreal.PREFIX):
-        return evreal.from_checkout(model)
     path = Path(model).expanduser()
-    if model in (*NAMED, *SHIPPED):
+    if model in (*NAMED, *SHIPPED) or str(model).startswith(evreal.PREFIX):
         return load_model(model)
     return path if path.is_dir() else load_model(path)
 

@@ -6,8 +6,6 @@ import json
 import pickle
 import pkgutil
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +16,28 @@ from torch import Tensor
 from e2vid.events import CountRule
 from e2vid.models import peers
 from e2vid.models.event_driven import EventDriven
+from e2vid.models.layout import PacedRule
 from e2vid.models.network import Network
 from e2vid.models.paper import SparseE2VID
+from e2vid.models.peers import evreal
+from e2vid.models.pyramid import Pyramid
+from e2vid.models.stored import (
+    DESCRIPTION_KEY,
+    FORMAT_VERSION,
+    PYRAMID,
+    SHIPPED,
+    check_stored,
+    fitting,
+    read_model_file,
+)
 from e2vid.recordings.atomic import replacing
 
-FORMAT_VERSION = 1
-DESCRIPTION_KEY = "e2vid"
-ARCHITECTURES: dict[str, type[Network]] = {"paper": SparseE2VID, "event-driven": EventDriven}
-STEREO = "stereo"
-SHIPPED = {
-    name: Path(__file__).with_name("weights") / f"{name}.safetensors"
-    for name in ("default", "paper")
+ARCHITECTURES: dict[str, type[Network]] = {
+    PYRAMID: Pyramid,
+    "paper": SparseE2VID,
+    "event-driven": EventDriven,
 }
+STEREO = "stereo"
 _CLASS_AND_FILE = re.compile(r"(?P<name>\w+(\.\w+)+):(?P<file>.+)")
 
 
@@ -73,6 +81,8 @@ def load_model(source: str | Path) -> Network:
     """
     if str(source) in peers.NAMED:
         return peers.NAMED[str(source)]().eval()
+    if str(source).startswith(evreal.PREFIX):
+        return evreal.from_checkout(str(source))
     kind = None
     if (own := _CLASS_AND_FILE.fullmatch(str(source))) and not Path(source).exists():
         kind, source = _network_class(own["name"]), own["file"]
@@ -80,7 +90,7 @@ def load_model(source: str | Path) -> Network:
     if not path.is_file():
         names = ", ".join([*SHIPPED, *peers.NAMED])
         raise FileNotFoundError(f"model {source}: neither a file nor one of {names}")
-    stored = read_stored(path)
+    stored = read_stored(source)
     if stored is None:
         if kind:
             raise ValueError(f"{path}: is no model file or checkpoint that e2vid fit wrote")
@@ -97,19 +107,14 @@ def load_model(source: str | Path) -> Network:
         raise ValueError(f"{path}: its network was built from objects; build it in Python")
     with fitting(path):
         if description["architecture"] or "window_rule" in settings:
-            settings["window_rule"] = CountRule(**settings["window_rule"])
+            rule = PacedRule if issubclass(kind, Pyramid) else CountRule
+            settings["window_rule"] = rule(**settings["window_rule"])
+        if kind in ARCHITECTURES.values():
+            with torch.device("meta"):  # so that absurd sizes are refused before they take memory
+                kind(**settings).load_state_dict(weights, assign=True)
         network = kind(**settings)
         network.load_state_dict(weights)
     return network.eval()
-
-
-@contextmanager
-def fitting(path: Path) -> Iterator[None]:
-    """Around building a network from a file's description and giving it the file's weights."""
-    try:
-        yield
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise ValueError(f"{path}: its weights and its description do not fit") from error
 
 
 def _network_class(name: str) -> type[Network]:
@@ -122,27 +127,15 @@ def _network_class(name: str) -> type[Network]:
     return kind
 
 
-def read_stored(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]] | None:
+def read_stored(source: str | Path) -> tuple[dict[str, Any], dict[str, Tensor]] | None:
     """The description and weights in a file that this package wrote, else None."""
+    if stored := read_model_file(source):
+        return stored[0], {name: torch.from_numpy(array) for name, array in stored[1].items()}
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            description = json.loads((file.metadata() or {})[DESCRIPTION_KEY])
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, KeyError):
-        try:
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-            description = checkpoint[DESCRIPTION_KEY]
-        except (pickle.UnpicklingError, EOFError, LookupError, RuntimeError, TypeError, ValueError):
-            return None
-        weights = {
-            name.removeprefix("network."): tensor
-            for name, tensor in checkpoint["state_dict"].items()
-        }
-    if description.get("format_version") != FORMAT_VERSION:
-        raise ValueError(
-            f"{path}: model format {description.get('format_version')}, but this release reads "
-            f"{FORMAT_VERSION}; upgrade sparse-e2vid"
-        )
-    if not all(tensor.isfinite().all() for tensor in weights.values()):
-        raise ValueError(f"{path}: some weights are not numbers; its training diverged")
+        checkpoint = torch.load(source, map_location="cpu", weights_only=True)
+        description = checkpoint[DESCRIPTION_KEY]
+    except (pickle.UnpicklingError, EOFError, LookupError, RuntimeError, TypeError, ValueError):
+        return None
+    weights = {name.removeprefix("network."): t for name, t in checkpoint["state_dict"].items()}
+    check_stored(Path(source), description, all(t.isfinite().all() for t in weights.values()))
     return description, weights

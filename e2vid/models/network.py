@@ -38,6 +38,14 @@ class Network(nn.Module):
         """(B, 1, H, W) float32, where 0 is black and 1 is white. Not clipped."""
         raise NotImplementedError
 
+    def drafts(self, state: State) -> list[Tensor]:
+        """Other pictures like `image`, which training scores too at the end of a sequence."""
+        return []
+
+    def own_loss(self, state: State, before: Tensor, after: Tensor) -> Tensor:
+        """A loss on its inner workings, given the true frames around the window just stepped."""
+        return after.new_zeros(())
+
     def advance(self, state: State, window: Window) -> State:
         """`step` for streaming: free to overwrite `state`."""
         return self.step(state, window)

@@ -1,28 +1,34 @@
 """Events in, pictures out."""
 
+import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from e2vid.events import Clock, CountRule, Events, Windower, WindowRule, check_sensor_size
-from e2vid.models.files import load_model
-from e2vid.models.network import Network
+from e2vid.models.engines import open_engine
 from e2vid.reconstruction.packets import packet_columns
-from e2vid.sparse.window import Window
+from e2vid.reconstruction.tone import tone_map
+
+if TYPE_CHECKING:
+    from e2vid.models.network import Network
 
 
 def check_device(device: str) -> None:
-    if device.startswith("cuda") and not torch.cuda.is_available():
-        raise ValueError("torch finds no CUDA device here; use the device cpu")
+    if device.startswith("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            raise ValueError("torch finds no CUDA device here; use the device cpu")
 
 
 class Reconstructor:
     """Turns one camera's stream into pictures.
 
     Neither the way the stream is cut into `push` calls nor asking for pictures in between
-    changes any picture.
+    changes any picture. One thread may push while others look.
 
     Args:
         model: "default", "paper", a model file or checkpoint, or a loaded network.
@@ -34,7 +40,7 @@ class Reconstructor:
         self,
         width: int,
         height: int,
-        model: str | Path | Network = "default",
+        model: "str | Path | Network" = "default",
         events_per_pixel: float | None = None,
         *,
         window_rule: WindowRule | None = None,
@@ -47,18 +53,21 @@ class Reconstructor:
             window_rule = CountRule(events_per_pixel)
         check_device(device)
         self.width, self.height, self.device = int(width), int(height), device
-        self.network = (model if isinstance(model, Network) else load_model(model)).to(device)
-        self.window_rule = window_rule or self.network.window_rule
-        self.reset()
+        self._engine = open_engine(model, self.height, self.width, device)
+        self._lock = threading.Lock()
+        self.window_rule = window_rule or self._engine.window_rule
+        self._restart()
 
-    @torch.inference_mode()
     def reset(self) -> None:
         """Forget everything pushed so far, the clock included."""
+        with self._lock:
+            self._engine.reset()
+            self._restart()
+
+    def _restart(self) -> None:
         self._clock = Clock()
         self._windower = Windower(self.window_rule, self.width * self.height)
-        self._state = self.network.initial_state(1, self.height, self.width)
 
-    @torch.inference_mode()
     def push(
         self,
         x: ArrayLike | Events,
@@ -77,16 +86,17 @@ class Reconstructor:
             x, y, t, p = packet_columns(x)
         elif isinstance(x, Events) or y is None or t is None or p is None:
             raise TypeError("push takes x, y, t and p, or one packet of events")
-        events = self._clock.in_order(Events.checked(x, y, t, p, self.width, self.height))
-        for finished in self._windower.push(events):
-            self._state = self.network.advance(self._state, self._window(finished))
+        events = Events.checked(x, y, t, p, self.width, self.height)
+        with self._lock:
+            for finished in self._windower.push(self._clock.in_order(events)):
+                self._engine.advance(finished)
 
-    @torch.inference_mode()
     def finish_window(self) -> None:
         """End the unfinished window here, for callers who cut their own. The rule starts afresh."""
-        if len(unfinished := self._windower.unfinished):
-            self._state = self.network.advance(self._state, self._window(unfinished))
-        self._windower = Windower(self.window_rule, self.width * self.height)
+        with self._lock:
+            if len(unfinished := self._windower.unfinished):
+                self._engine.advance(unfinished)
+            self._windower = Windower(self.window_rule, self.width * self.height)
 
     @property
     def now_us(self) -> int | None:
@@ -94,22 +104,12 @@ class Reconstructor:
         return self._clock.now_us
 
     def image(self) -> np.ndarray:
-        """(height, width) uint8, showing everything pushed so far."""
-        return self._picture().mul(255).add_(0.5).clamp_(0, 255).byte().cpu().numpy()
+        """(height, width) uint8: everything pushed so far, spread over the grey scale."""
+        return tone_map(self.intensity())
 
     def intensity(self) -> np.ndarray:
-        """`image` before rounding: (height, width) float32 in [0, 1]."""
-        return self._picture().clamp(0, 1).cpu().numpy()
-
-    @torch.inference_mode()
-    def _picture(self) -> torch.Tensor:
-        if self._clock.now_us is None:
-            return torch.full((self.height, self.width), 0.5)
-        unfinished = self._windower.unfinished
-        if len(unfinished):
-            return self.network.preview(self._state, self._window(unfinished))[0, 0]
-        return self.network.image(self._state)[0, 0]
-
-    def _window(self, events: Events) -> Window:
-        window = Window.of([events], self.height, self.width)
-        return window if self.device == "cpu" else window.to(self.device, non_blocking=True)
+        """The network's own values: (height, width) float32 in [0, 1]."""
+        with self._lock:
+            if self._clock.now_us is None:
+                return np.full((self.height, self.width), 0.5, np.float32)
+            return self._engine.picture(self._windower.unfinished)

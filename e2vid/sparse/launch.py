@@ -1,8 +1,10 @@
 """Calling kernels on tensors, with as many threads as torch has."""
 
 import ctypes
+import os
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -23,6 +25,19 @@ _one_at_a_time = threading.Lock()
 _WORTH_SHARING = 1 << 17  # values
 _this_thread = threading.local()
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)
+threads_work = True
+
+
+def _after_fork() -> None:
+    """OpenMP's threads do not survive a fork: torch would wait for them, and numba aborts."""
+    global threads_work
+    torch.set_num_threads(1)
+    with suppress(ValueError):  # raised if numba had started none
+        threads_work = numba.threading_layer() != "omp"
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def as_arrays(arguments: Iterable[Any]) -> list[Any]:

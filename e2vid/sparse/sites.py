@@ -7,8 +7,6 @@ import torch
 from torch import Tensor
 
 Activation = Literal["none", "relu", "gelu", "tanh"]
-WRITE_GATES = 16  # channel c of a gated update has the gate c mod 16
-CROSS = (1, 3, 4, 5, 7)  # of the nine taps: up, left, centre, right and down
 
 
 class Sites(NamedTuple):
@@ -56,7 +54,7 @@ class Term(NamedTuple):
     weight: Tensor  # (K, I, O) float32
 
 
-def grid_shape(batch_size: int, height: int, width: int, cell: int) -> tuple[int, int, int]:
+def grid_shape(batch_size: int, height: int, width: int, cell: int = 1) -> tuple[int, int, int]:
     """The bordered grid whose cells are `cell` pixels square."""
     return batch_size, (height + cell - 1) // cell + 2, (width + cell - 1) // cell + 2
 

@@ -19,8 +19,6 @@ MAX_EVENTS = 30_000_000  # the rest of a longer recording adds nothing
 MIN_EVENTS = 1000
 HELD_OUT_SHARE = 0.25
 VALIDATION_SEQUENCES = 24
-# How many of a recipe's stages to take. The default's later ones need VGG16, or fix the cells.
-STAGES = {"default": 1, "paper": 3}
 
 Scores = dict[str, float]
 
@@ -48,6 +46,7 @@ def adapt(
         changes = {
             "model.initial_weights": model,
             "model.learning_rate": 2e-4,
+            "model.loss.lpips": 0,  # it needs a download
             "data.day_photos": photos and str(photos),
             "data.night_photos": None,
             "data.noise": [seen],
@@ -65,7 +64,7 @@ def adapt(
         }
         recipe = Path(folder, "changes.json")
         recipe.write_text(json.dumps(changes))
-        stages = sorted(SHIPPED[model].parent.glob(f"{model}*.yaml"))[: STAGES[model]]
+        stages = sorted(SHIPPED[model].parent.glob(f"{model}*.yaml"))
         configs = [f"--config={file}" for file in (*stages, recipe)]
         before = _scores("validate", [*configs, "--verbose=false"])
         after = _scores("fit", configs)

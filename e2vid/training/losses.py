@@ -1,6 +1,6 @@
 """What training minimises."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import torch
@@ -22,17 +22,20 @@ class Loss:
     Attributes:
         mse: squared error.
         vgg: the paper's five-layer VGG16 distance.
-        ssim: 1 − SSIM.
+        ssim: 1 - SSIM.
         l1: absolute error.
         gradient: absolute error of the steps between pixels, at three scales.
         contrast: SSIM's structure term over the whole picture. The other terms reward a
             network for fading what it is unsure of; this one is least at the truth's contrast.
         crispness: the same for the steps between pixels, in small patches at three scales.
         lpips: LPIPS on VGG16.
+        own: the network's `own_loss`.
         exposure: if set, the other terms see each picture shifted to its truth's mean, which
             events hardly tell, and the size of that shift is a term of its own.
         usual_mean: if set, that term aims halfway between the truth's mean and this, since cues
             to exposure that hold in the simulator mislead on real cameras.
+        perceptual_from: the share of the training before `vgg` and `lpips` join. They are slow,
+            and sharpen what the other terms have found.
         perceptual_pictures: at most this many, drawn at random, go through VGG16 in a step.
         perceptual_side: pictures are first cut into tiles of this many pixels a side.
         perceptual_bfloat16: run VGG16 in bfloat16, which recent processors do faster.
@@ -46,11 +49,17 @@ class Loss:
     contrast: float = 0.0
     crispness: float = 0.0
     lpips: float = 0.0
+    own: float = 0.0
     exposure: float | None = None
     usual_mean: float | None = None
+    perceptual_from: float = 0.0
     perceptual_pictures: int | None = None
     perceptual_side: int | None = None
     perceptual_bfloat16: bool = False
+
+    def at(self, progress: float) -> "Loss":
+        """The loss after this share of the training."""
+        return self if progress >= self.perceptual_from else replace(self, vgg=0, lpips=0)
 
     def terms(self, images: Tensor, truths: Tensor) -> dict[str, Tensor]:
         """Each weighted term that is in use, for pictures (B, 1, H, W)."""
@@ -81,17 +90,14 @@ class Loss:
         if self.perceptual_pictures:
             drawn = torch.randperm(len(images), device=images.device)[: self.perceptual_pictures]
             images, truths = images[drawn], truths[drawn]
-        distance = _frozen_distance(name, images.device)
-        if not self.perceptual_bfloat16:
-            return distance(images, truths)
-        with torch.autocast(images.device.type, torch.bfloat16):
-            return distance(images, truths).float()
+        kind = torch.bfloat16 if self.perceptual_bfloat16 else torch.float32
+        return _frozen_distance(name, images.device, kind)(images.to(kind), truths.to(kind)).float()
 
 
 @cache  # held here, not in the LightningModule, so that VGG16 stays out of checkpoints
 @torch.inference_mode(False)
-def _frozen_distance(name: str, device: torch.device) -> FeatureDistance:
-    return (VggDistance() if name == "vgg" else Lpips("vgg")).to(device)
+def _frozen_distance(name: str, device: torch.device, kind: torch.dtype) -> FeatureDistance:
+    return (VggDistance() if name == "vgg" else Lpips("vgg")).to(device, kind)
 
 
 def _tiles(pictures: Tensor, side: int) -> Tensor:

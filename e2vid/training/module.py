@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -75,26 +76,31 @@ class Reconstruction(LightningModule):
 
     def unroll(
         self, batch: Batch, state: State, every: int, also: tuple[int, ...] = ()
-    ) -> tuple[Tensor, Tensor, State]:
-        """Pictures and truths (S × B, 1, H, W) of each `every`-th window, up to the last."""
+    ) -> tuple[Tensor, Tensor, list[State]]:
+        """Pictures and truths (S × B, 1, H, W) of each `every`-th window, and every state."""
         count = len(batch.windows)
         scored = [n - 1 for n in range(1, count + 1) if (count - n) % every == 0 or n in also]
-        images = []
-        for index, window in enumerate(batch.windows):
-            state = self.network.step(state, window)
-            if index in scored:
-                images.append(self.network.image(state))
-        return torch.cat(images), batch.frames[scored].flatten(0, 1), state
+        states = list(accumulate(batch.windows, self.network.step, initial=state))[1:]
+        images = [self.network.image(states[index]) for index in scored]
+        return torch.cat(images), batch.frames[scored].flatten(0, 1), states
 
     def training_step(self, batch: Batch) -> Tensor:
         state = self._initial_state(batch)
         if batch.stream in self._carried:
             state = _restarted(self._carried[batch.stream], state, batch.fresh)
         every = self.loss_every if self.scheme == "many-to-many" else len(batch.windows)
-        images, truths, state = self.unroll(batch, state, every, self.also_scored)
-        self._carried[batch.stream] = tree_map(_detached, state)
-        terms = self.loss.terms(images, truths)
+        images, truths, states = self.unroll(batch, state, every, self.also_scored)
+        self._carried[batch.stream] = tree_map(_detached, states[-1])
+        for draft in self.network.drafts(states[-1]):
+            images, truths = torch.cat([images, draft]), torch.cat([truths, batch.frames[-1]])
+        progress = self.global_step / self.trainer.estimated_stepping_batches
+        terms = self.loss.at(progress).terms(images, truths)
+        if self.loss.own and states[1:]:
+            own = map(self.network.own_loss, states[1:], batch.frames, batch.frames[1:])
+            terms["own"] = self.loss.own * torch.stack(list(own)).mean()
         terms["loss"] = torch.stack(list(terms.values())).sum()
+        if self.trainer.world_size > 1:  # DDP waits for every weight, even of a level left out
+            terms["loss"] += 0 * sum(weight.sum() for weight in self.parameters())
         logged = {f"train/{name}": value for name, value in terms.items()}
         self.log_dict(logged, on_step=False, on_epoch=True, batch_size=batch.size, sync_dist=True)
         return terms["loss"]

@@ -21,7 +21,7 @@ def test_it_leaves_a_model_near_the_shipped_one_and_nothing_else(tmp_path, monke
     assert sorted(path.name for path in tmp_path.iterdir()) == ["dark.npz", "mine.safetensors"]
     mine, shipped = e2vid.load_model("mine.safetensors"), e2vid.load_model("default")
     assert mine.window_rule == shipped.window_rule
-    assert 0 < (mine.mix - shipped.mix).abs().max() < 0.01
+    assert 0 < (mine.whole.weight - shipped.whole.weight).abs().max() < 0.01
 
 
 @pytest.mark.parametrize(("count", "complaint"), [(10, "too few"), (5000, "exists")])

@@ -30,5 +30,5 @@ def test_onnx_runtime_follows_the_package_on_any_sensor(model, tmp_path):
 
 def test_a_peer_is_refused_and_nothing_is_left(tmp_path, capsys):
     assert main(["export", "--model", "grey", "-o", str(tmp_path / "grey.onnx")]) == 1
-    assert "two networks" in capsys.readouterr().err
+    assert "own networks" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())

@@ -25,6 +25,7 @@ RECIPES = [
     ["configs/ablation.yaml"],
     ["configs/paper.yaml", "configs/gpu.yaml"],
     ["configs/quick.yaml"],
+    ["e2vid/models/weights/default.yaml", "configs/default_gpu.yaml"],
     *(
         [f"e2vid/models/weights/{stage.name}" for stage in sorted(SHIPPED.glob(f"{model}*.yaml"))]
         for model in ("default", "paper")

@@ -1,15 +1,19 @@
 import json
 import os
+from functools import partial
+from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
 
-from e2vid import load_model
+from e2vid import Reconstructor, load_model, open_recording
 from e2vid.events import CountRule
 from e2vid.models.event_driven import EventDriven
 from e2vid.models.files import describe, save_model
 from e2vid.models.paper import SparseE2VID
+from e2vid.models.pyramid import Pyramid
 
 
 @pytest.mark.parametrize(
@@ -27,7 +31,7 @@ def test_a_saved_model_comes_back_whole(network, tmp_path):
 
 def test_the_shipped_names_are_the_two_networks():
     assert type(load_model("paper")) is SparseE2VID
-    assert type(load_model("default")) is EventDriven
+    assert type(load_model("default")) is Pyramid
 
 
 def test_a_checkpoint_never_runs_its_pickled_code(tmp_path):
@@ -76,5 +80,25 @@ def test_a_file_of_something_else_is_named(tmp_path, content):
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(FileNotFoundError, match="default, paper, grey"):
+    with pytest.raises(FileNotFoundError, match=r"default, paper, .*grey"):
         load_model("papr")
+
+
+@pytest.mark.parametrize("change", [{"decoder": 10**6}, {"widths": [10**6] * 5}, {"stride": 3}])
+@pytest.mark.parametrize("opened_by", [load_model, partial(Reconstructor, 8, 8)])
+def test_absurd_sizes_are_refused_before_they_take_memory(tmp_path, change, opened_by):
+    network, path = Pyramid(), tmp_path / "net.safetensors"
+    description = describe(network)
+    description["settings"] |= change
+    safetensors.torch.save_file(network.state_dict(), path, {"e2vid": json.dumps(description)})
+    with pytest.raises(ValueError, match=r"do not fit|a stride of"):
+        opened_by(path)
+
+
+@pytest.mark.parametrize("file", ["cells.safetensors", "cells.ckpt"])
+def test_files_of_the_first_release_give_the_picture_that_it_gave(file):
+    folder = Path(__file__).with_name("release_0_1")
+    recording = open_recording(folder / "events.h5")
+    camera = Reconstructor(recording.width, recording.height, folder / file)
+    camera.push(recording.read())
+    np.testing.assert_allclose(camera.intensity(), np.load(folder / "picture.npy"), atol=1e-4)

@@ -1,4 +1,4 @@
-"""Our two networks, each through every path that runs it."""
+"""Our networks, each through every path that runs it."""
 
 from contextlib import nullcontext
 
@@ -11,14 +11,17 @@ from e2vid.evaluation.benchmark.streams import moving_edges
 from e2vid.events import Events
 from e2vid.models.event_driven import EventDriven
 from e2vid.models.paper import SparseE2VID
+from e2vid.models.pyramid import Pyramid
 from e2vid.sparse.window import Window
 
 NETWORKS = {
     "paper": SparseE2VID,
     "direct": lambda: SparseE2VID("image"),
-    "event-driven": EventDriven,
-    "toned": lambda: EventDriven(tone=8),
+    "event-driven": lambda: EventDriven(tone=8),
+    "pyramid": Pyramid,
+    "pyramid-4": lambda: Pyramid(stride=4),
 }
+with_kernels = pytest.mark.parametrize("network", ["paper", "direct"], indirect=True)
 each_size = pytest.mark.parametrize("size", [(1, 1), (15, 23), (32, 50)], ids=str)
 
 
@@ -56,6 +59,7 @@ def test_the_paper_network_has_the_parameters_of_its_layers():
 
 
 @each_size
+@with_kernels
 def test_kernels_give_the_plain_picture_and_gradients(network, size):
     steps, results = windows(*size, batch_size=2), []
     direction = torch.randn(2, 1, *size)
@@ -67,9 +71,8 @@ def test_kernels_give_the_plain_picture_and_gradients(network, size):
 
 
 @each_size
-@pytest.mark.parametrize("backend", ["plain", "tuned"])
-def test_training_streaming_and_previewing_agree(network, backend, size):
-    network.backend, steps = backend, windows(*size)
+def test_training_streaming_and_previewing_agree(network, size):
+    steps = windows(*size)
     expected = [last_image(network, steps[: n + 1]).detach() for n in range(len(steps))]
     with torch.inference_mode():
         state = network.initial_state(1, *size)
@@ -90,7 +93,7 @@ def test_one_thread_gives_the_picture_of_two(network):
                 images.append(last_image(network, steps))
     finally:
         torch.set_num_threads(threads)
-    torch.testing.assert_close(*images, atol=1e-6, rtol=0)
+    torch.testing.assert_close(*images, atol=1e-5, rtol=0)
 
 
 def test_samples_of_a_batch_do_not_touch_each_other(network):

@@ -1,7 +1,6 @@
 from functools import cache
 from itertools import pairwise
 
-import faery
 import numpy as np
 import pytest
 import torch
@@ -56,7 +55,8 @@ def test_the_picture_includes_the_unfinished_window(stream):
     camera = Reconstructor(WIDTH, HEIGHT, "integrator", events_per_pixel=5)
     camera.push(stream.x, stream.y, stream.t, stream.p)
     assert camera.image().dtype == np.uint8
-    stream.assert_shown([camera.image()], stream.t[-1:])
+    assert np.ptp(np.percentile(camera.image(), [1, 99])) > 0.6 * 255
+    stream.assert_shown([255 * camera.intensity()], stream.t[-1:])
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 9), (17, 5)])
@@ -74,7 +74,7 @@ def test_reset_returns_to_flat_grey_and_an_unset_clock(size):
 @pytest.mark.parametrize(
     ("dtype", "order"),
     [
-        (faery.EVENTS_DTYPE, "txyp"),
+        ([("t", "u8"), ("x", "u2"), ("y", "u2"), (("p", "on"), "?")], "txyp"),
         ([("x", "i2"), ("y", "i2"), ("t", "i8"), ("p", "?")], "xytp"),
         (
             np.dtype(
@@ -94,7 +94,7 @@ def test_structured_arrays_are_taken_as_they_are(stream, dtype, order):
     camera = Reconstructor(WIDTH, HEIGHT, "integrator")
     camera.push(packet[:0])
     camera.push(packet)
-    stream.assert_shown([camera.image()], stream.t[-1:])
+    stream.assert_shown([255 * camera.intensity()], stream.t[-1:])
 
 
 @pytest.mark.parametrize(

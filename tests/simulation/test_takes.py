@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from e2vid.events import Events
+from e2vid.simulation.lights import LightSettings
 from e2vid.simulation.noise import NoiseSettings
 from e2vid.simulation.photos import Album, sample_photo
 from e2vid.simulation.scenes import SceneSettings
@@ -120,3 +121,23 @@ def test_esim_py_is_given_the_frames_as_files_and_its_events_come_back_on_our_cl
     monkeypatch.setitem(sys.modules, "esim_py", None)
     with pytest.raises(ImportError, match="esim_py is not installed"):
         filming.sequence(2)
+
+
+@pytest.mark.parametrize("light", [{"flicker_share": 1}, {"flash_share": 1}], ids=str)
+def test_changing_light_makes_events_of_a_still_scene_but_leaves_its_frames(light):
+    def still(**light):
+        settings = TakeSettings(
+            24,
+            24,
+            speed=(100, 100),
+            light=LightSettings(flicker=(0.3, 0.3), flash_gain=(3, 3), **light),
+            sensor=SensorSettings(threshold=(0.1, 0.1)),
+            noise=NoiseSettings(synthetic_share=0),
+        )
+        take = Take(np.random.default_rng(0), ALBUM, settings)
+        return take.film(np.full(200, 3000), np.zeros(200, bool))
+
+    lit, steady = still(**light), still()
+    assert sum(map(len, steady.windows)) == 0
+    assert sum(map(len, lit.windows)) > 24 * 24
+    np.testing.assert_array_equal(lit.frames, steady.frames)

@@ -1,6 +1,5 @@
 """Every back end against dense torch layers and loops over the events."""
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -50,9 +49,9 @@ def assert_same_with_gradients(actual, expected, inputs):
 
 
 @each_case
-@each_backend
-@pytest.mark.parametrize(("bins", "cell", "split"), [(5, 1, False), (2, 2, True)])
-def test_voxels_follow_equation_two(ops, case, bins, cell, split):
+@pytest.mark.parametrize(("ops", "options"), [(plain, (5,)), (tuned, (5,)), (plain, (2, 2, True))])
+def test_voxels_follow_equation_two(ops, case, options):
+    bins, cell, split = (*options, 1, False)[:3]
     window, samples = random_window(*case)
     rows, columns = -(-window.height // cell), -(-window.width // cell)
     expected = np.zeros((len(samples), cell, cell, 1 + split, bins, rows, columns), np.float32)
@@ -62,7 +61,7 @@ def test_voxels_follow_equation_two(ops, case, bins, cell, split):
             share = np.maximum(0, 1 - abs(np.arange(bins) - position))
             voxel = expected[sample, y % cell, x % cell, p * split, :, y // cell, x // cell]
             voxel += share if split else share * (2 * p - 1)
-    sites, voxels = ops.voxelise(window, bins, cell, split)
+    sites, voxels = ops.voxelise(window, *options)
     expected = expected.reshape(len(samples), -1, rows, columns)
     np.testing.assert_allclose(sites.to_planes(voxels), expected, atol=1e-5)
 
@@ -148,20 +147,6 @@ def test_integration_of_any_field_agrees_between_back_ends(channels, screening):
     assert_same_with_gradients(*results, (planes,))
 
 
-@each_backend
-@pytest.mark.parametrize("size", [(1, 1), (2, 9), (23, 37), (301, 250)], ids=str)
-def test_cells_that_hold_a_pictures_steps_give_it_back_with_their_detail(ops, size):
-    torch.manual_seed(0)
-    picture, detail = torch.rand(2, 2, 1, *size)
-    right = F.pad(picture.diff(dim=3), (0, 1), value=9.0)
-    down = F.pad(picture.diff(dim=2), (0, 0, 0, 1), value=9.0)
-    planes = torch.cat([right, down, picture, detail], 1)
-    planes = F.pad(planes, (2, 2 + size[1] % 2, 2, 2 + size[0] % 2), value=9.0)
-    grid = F.pixel_unshuffle(planes, 2).permute(0, 2, 3, 1).contiguous()
-    actual = ops.integrate_cells(grid, *size, 0.01)
-    torch.testing.assert_close(actual, picture + detail, atol=5e-4, rtol=0)
-
-
 def test_a_fault_in_work_that_threads_share_is_raised():
     def work(rows):
         if 7 in rows:
@@ -169,100 +154,3 @@ def test_a_fault_in_work_that_threads_share_is_raised():
 
     with pytest.raises(MemoryError):
         share_rows(work, np.arange(1 << 20))
-
-
-def random_grid(sites, channels):
-    return F.pad(parameter(*np.subtract(sites.grid_shape, (0, 2, 2)), channels), (0, 0, 1, 1, 1, 1))
-
-
-@each_case
-@each_backend
-def test_a_gated_update_changes_only_the_active_cells(ops, case):
-    window, _ = random_window(*case)
-    sites, _ = ops.voxelise(window, 2, 2)
-    mask = F.pad(sites.to_planes(torch.ones(len(sites.cells), 1)), (1,) * 4).permute(0, 2, 3, 1)
-    grid, drive = random_grid(sites, 32), parameter(*sites.grid_shape, 80)
-    written = grid * (-drive[..., :32]).sigmoid() + drive[..., 32:64] / 2
-    target = grid.lerp(written, drive[..., 64 + np.arange(32) % 16].sigmoid()).clamp(-0.5, 0.5)
-    expected = grid + mask * (target - grid)
-    values = ops.gated_update(grid, sites, drive.flatten(0, 2)[sites.cells], 0.5)
-    inner = slice(None), slice(1, -1), slice(1, -1)
-    actual = ops.scatter(grid, sites, values)
-    assert_same_with_gradients(actual[inner], expected[inner], (grid, drive))
-
-    with torch.no_grad():
-        swapped, values = grid.clone(), values.clone()
-        ops.swap_(swapped, sites, values)
-        assert swapped.equal(actual)
-        ops.swap_(swapped, sites, values)
-        assert swapped.equal(grid)
-
-
-@each_backend
-def test_scattered_events_are_likely_noise_but_not_an_edge_or_a_small_object_among_them(ops):
-    rng = np.random.default_rng(0)
-    noise = rng.integers(200, size=(2, 1600))
-    edge, spot = rng.integers([[8], [200]], size=(2, 1600)), rng.integers(8, size=(2, 60))
-    samples = [np.hstack(parts) for parts in ([noise], [noise, edge], [noise, spot])]
-    events = [Events.checked(x, y, 0 * x, x % 2, 200, 200) for x, y in samples]
-    sites, voxels = ops.voxelise(Window.of(events, 200, 200), 2, 2, split_polarity=True)
-    alone, with_edge, with_spot = sites.to_planes(ops.likely_noise(sites, voxels))[:, 0]
-    assert alone[noise[1] // 2, noise[0] // 2].mean() > 0.8
-    assert with_edge.max() == 0
-    assert with_spot[noise[1] // 2, noise[0] // 2].mean() > 0.5
-    assert with_spot[spot[1] // 2, spot[0] // 2].mean() < 0.05
-
-
-@each_case
-def test_both_back_ends_find_the_same_noise(case):
-    window, _ = random_window(*case)
-    found = []
-    for ops in plain, tuned:
-        sites, voxels = ops.voxelise(window, 2, 2, split_polarity=True)
-        found.append(sites.to_planes(ops.likely_noise(sites, voxels)))
-    torch.testing.assert_close(*found, atol=1e-4, rtol=0)
-
-
-@each_case
-@each_backend
-def test_recency_falls_with_the_age_of_each_surrounding_stamp(ops, case):
-    window, samples = random_window(*case)
-    sites, _ = ops.voxelise(window, 2, 2)
-    stamps = 1_700_000_000_000_000 - torch.randint(200_000, sites.grid_shape)
-    features, now = ops.recency(stamps, sites, window)
-    for site in sites.cells.nonzero()[:, 0]:
-        sample, row, column = np.unravel_index(sites.cells[site].item(), sites.grid_shape)
-        t = samples[sample].t
-        then = [
-            *stamps[sample, row - 1 : row + 2, column - 1 : column + 2].flatten().tolist(),
-            t[0],
-        ]
-        assert now[site] == t[-1]
-        expected = 1 / (1 + np.sqrt((t[-1] - np.array(then)) / 30_000))
-        np.testing.assert_allclose(features[site], expected, atol=1e-6)
-
-
-@each_backend
-@pytest.mark.parametrize(
-    ("size", "side", "border"), [((1, 1), 8, 0), ((13, 22), 4, 1), ((16, 9), 8, 0)]
-)
-def test_block_means_leave_out_the_border_and_what_lies_past_the_edge(ops, size, side, border):
-    inside = torch.randn(2, *size, 35)
-    means = ops.block_means(F.pad(inside, (0, 0, *[border] * 4), value=99), side, border)
-    bands = [band.split(side, 2) for band in inside.split(side, 1)]
-    expected = torch.stack([torch.stack([b.mean((1, 2)) for b in row], 2) for row in bands], 2)
-    torch.testing.assert_close(means, expected)
-
-
-@each_backend
-@pytest.mark.parametrize("size", [(1, 1), (9, 17), (40, 8)], ids=str)
-def test_developing_is_what_opencv_would_do(ops, size):
-    brightness, tone = torch.randn(size), torch.randn(3, *(-(-side // 8) for side in size))
-    gain, offset, smoothing = (
-        cv2.resize(plane.numpy(), None, fx=8, fy=8)[: size[0], : size[1]] for plane in tone
-    )
-    u = brightness.numpy()
-    blurred = cv2.GaussianBlur(u, (3, 3), 0, borderType=cv2.BORDER_REPLICATE)
-    expected = 1 / (1 + np.exp(-(gain * u + offset + smoothing * (blurred - u))))
-    developed = ops.develop(brightness[None, None], tone[None], 8)
-    np.testing.assert_allclose(developed[0, 0], expected, atol=1e-5)

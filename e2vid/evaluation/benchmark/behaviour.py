@@ -12,6 +12,7 @@ from e2vid.events import Events
 from e2vid.models.files import load_model
 from e2vid.models.peers.peer import rules_to_try
 from e2vid.reconstruction.reconstructor import Reconstructor
+from e2vid.simulation.lights import FLICKER_FRAME_US, Light
 from e2vid.simulation.noise import NoiseSettings, SyntheticNoise, with_noise
 from e2vid.simulation.photos import read_photo, resized, sample_photo
 from e2vid.simulation.scenes import Layer, Motion, Scene
@@ -21,6 +22,12 @@ FRAME_US = 40_000
 CORNERS, SQUARE_PX = (7, 5), 20
 _SENSOR = SensorSettings(threshold=(0.25, 0.25), mismatch=(0.1, 0.1), log_eps=(0.02, 0.02))
 _NOISE = NoiseSettings(rate_hz=(0.5, 0.5), hot_pixel_share=(5e-4, 5e-4))
+_STEADY = Light()
+_LIGHTS = {
+    "steady": _STEADY,
+    "20% flicker at 100 Hz": Light(flicker=0.2),
+    "a flash every 0.7 s": Light(flash_gain=3),
+}
 _LAP_S = 4
 _GHOST_TIMES_US = 0, 250_000, 1_000_000, 2_000_000
 _REFINING = cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 1e-3
@@ -29,7 +36,9 @@ _REFINING = cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 1e-3
 class _Shoot:
     """A noisy camera that circles over a picture every four seconds. Travel counts seconds."""
 
-    def __init__(self, picture: np.ndarray, height: int, width: int, radius: float) -> None:
+    def __init__(
+        self, picture: np.ndarray, height: int, width: int, radius: float, light: Light = _STEADY
+    ) -> None:
         centre = np.array([picture.shape[1] / 2, picture.shape[0] / 2, 0.2, 0])
         sways = np.array([[radius], [radius], [0.1], [0.05]])
         motion = Motion(centre, sways, np.full((4, 1), 2 * np.pi / _LAP_S), np.c_[[0, 1.6, 1, 2]])
@@ -38,14 +47,16 @@ class _Shoot:
             np.random.default_rng(0),
         )
         self.t_us, self.travel, self.truth = 0, 0.0, self.scene.render(np.zeros(1))[0]
+        self._light, self._frame_us = light, 8000 if light == _STEADY else FLICKER_FRAME_US
         self._sensor = Sensor(rng, _SENSOR, self.truth)
         self._noises = [SyntheticNoise(rng, _NOISE, height, width)]
 
     def film(self, duration_us: int, moving: bool = True, shade: np.ndarray | float = 1) -> Events:
-        offsets_us = np.linspace(0, duration_us, 2 + moving * duration_us // 8000)[1:]
+        offsets_us = np.linspace(0, duration_us, 2 + moving * duration_us // self._frame_us)[1:]
         frames = self.scene.render(self.travel + moving * offsets_us / 1e6)
         frames *= shade
-        events, start_us = self._sensor.watch(frames, self.t_us + offsets_us), self.t_us
+        times_us, start_us = self.t_us + offsets_us, self.t_us
+        events = self._sensor.watch(self._light.on(frames, times_us), times_us)
         self.t_us, self.truth = start_us + duration_us, frames[-1]
         self.travel += moving * duration_us / 1e6
         return with_noise(events, self._noises, start_us, self.t_us, self.truth)
@@ -124,6 +135,34 @@ def ghosts(bench: Bench) -> Iterator[Row]:
         yield {"model": name, **dict(zip(times, levels.tolist(), strict=True))}
 
 
+def lights(bench: Bench) -> Iterator[Row]:
+    """Correlation from 1 s to 4 s, under light that changes. A flash triples it for 10 ms."""
+    rows: dict[str, Row] = {}
+    for label, light in _LIGHTS.items():
+        shoot = _Shoot(_astronaut(), 96, 128, radius=24, light=light)
+        for name, scores in _scores(shoot, _cameras(bench.models, 96, 128), 100, FRAME_US).items():
+            rows.setdefault(name, {"model": name})[label] = scores[25:, 0].mean()
+    yield from rows.values()
+
+
+def _scores(
+    shoot: _Shoot,
+    cameras: dict[str, Reconstructor],
+    frames: int,
+    frame_us: int,
+    moving: bool = True,
+) -> dict[str, np.ndarray]:
+    """Each model's correlation and mean, (frames, 2)."""
+    scores: dict[str, list[tuple[float, float]]] = {name: [] for name in cameras}
+    for _ in range(frames):
+        events = shoot.film(frame_us, moving)
+        for name, camera in cameras.items():
+            camera.push(events)
+            pair = torch.from_numpy(np.stack([camera.intensity(), shoot.truth]))[:, None, None]
+            scores[name].append((metrics.correlation(*pair).item(), pair[0].mean().item()))
+    return {name: np.array(values) for name, values in scores.items()}
+
+
 def _astronaut() -> np.ndarray:
     return resized(read_photo(sample_photo("astronaut.png")), 0.4) / np.float32(255)
 
@@ -131,20 +170,9 @@ def _astronaut() -> np.ndarray:
 def stability(bench: Bench, minutes: float = 10) -> Iterator[Row]:
     """Correlation and brightness over a lap, early and late; then after ten seconds of noise."""
     shoot, cameras = _Shoot(_astronaut(), 96, 128, radius=24), _cameras(bench.models, 96, 128)
-
-    def film(seconds: float, moving: bool = True) -> dict[str, np.ndarray]:
-        """Each model's correlation and mean after each half second."""
-        scores: dict[str, list[tuple[float, float]]] = {name: [] for name in cameras}
-        for _ in range(round(2 * seconds)):
-            events = shoot.film(500_000, moving)
-            for name, camera in cameras.items():
-                camera.push(events)
-                pair = torch.from_numpy(np.stack([camera.intensity(), shoot.truth]))[:, None, None]
-                scores[name].append((metrics.correlation(*pair).item(), pair[0].mean().item()))
-        return {name: np.array(values) for name, values in scores.items()}
-
     laps = max(2, round(60 * minutes / _LAP_S))
-    moving, still = film(laps * _LAP_S), film(10, moving=False)
+    moving = _scores(shoot, cameras, 2 * laps * _LAP_S, 500_000)
+    still = _scores(shoot, cameras, 20, 500_000, moving=False)
     for name in cameras:
         early, late = moving[name].reshape(laps, -1, 2).mean(1)[[1, -1]]
         yield {

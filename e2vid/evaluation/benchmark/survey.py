@@ -33,7 +33,7 @@ _FIT = (
     "fit --config={recipe} --data.day_photos=null --data.night_photos=null"
     " --data.take.noise.recorded=none --data.validation.noise.recorded=none"
     " --data.validation_sequences=1 --trainer.max_epochs=1 --data.batches_per_epoch={steps}"
-    " --trainer.devices=1"
+    " --model.loss.lpips=0"
 )
 _SWEEP = {
     "method": "grid",

@@ -98,4 +98,4 @@ def _firenet_inputs(size: Size) -> tuple[torch.Tensor, ...]:
 @cache
 def _firenet_graph(size: Size) -> bytes:
     """With random weights, since a dense network's time does not depend on them."""
-    return traced(FireNet(), _firenet_inputs(size)).model_proto.SerializeToString()
+    return traced(FireNet(), _firenet_inputs(size)).SerializeToString()

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from e2vid import sparse
 from e2vid.events import CountRule, DurationRule, WindowRule
+from e2vid.models.layout import PacedRule
 from e2vid.models.network import Network, State
 from e2vid.sparse.window import Window
 
@@ -88,7 +89,8 @@ def in_words(rule: WindowRule) -> str:
     if not isinstance(rule, CountRule):
         return "listed times"
     lasting = f", {rule.min_duration_us / 1000:g} ms or more" if rule.min_duration_us else ""
-    return f"{rule.events_per_pixel:g} events/px{lasting}"
+    paced = " at a megapixel" if isinstance(rule, PacedRule) else ""
+    return f"{rule.events_per_pixel:g} events/px{lasting}{paced}"
 
 
 def _normalised(voxels: Tensor) -> Tensor:

@@ -1,78 +1,83 @@
-# The first of three stages trains the cells with cheap losses, on each of two CPU cores.
+# The shipped weights, with --trainer.devices 2. That takes about 75 minutes on two cores.
 model:
   network:
-    class_path: e2vid.models.event_driven.EventDriven
-    init_args: {tone: 16}
-  trained_weights: (?!tone)
+    class_path: e2vid.models.pyramid.Pyramid
   loss:
-    {mse: 0, vgg: 0, ssim: 0.8, l1: 1.2, gradient: 2, contrast: 0.4, crispness: 1, exposure: 0.4}
+    mse: 0
+    vgg: 0
+    l1: 2
+    ssim: 0.6
+    gradient: 2
+    contrast: 0.7
+    lpips: 1.5
+    own: 0.5
+    exposure: 0.3
+    usual_mean: 0.42
+    perceptual_from: 0.6
+    perceptual_pictures: 3
+    perceptual_side: 64
+    perceptual_bfloat16: true  # false is faster on a processor without bfloat16
   scheme: many-to-many
-  loss_every: 8
-  also_scored: [1, 3]
+  loss_every: 4
+  also_scored: [1]
   optimiser: soap
-  learning_rate: 1.5e-3
-  weight_decay: 0.05
+  learning_rate: 1.6e-3
+  weight_decay: 0.03
   warm_up: 0.01
 data:
   day_photos: ../shared/data/photos/day
   night_photos: ../shared/data/photos/night
   noise: [../shared/data/noise/prophesee_hd_static.npz]
-  batch_size: 6
-  windows: 40
-  sequences_per_take: [1, 7]
-  streams: 12
-  scales: [1, 1, 1.7]
+  batch_size: 4
+  windows: 8
+  sequences_per_take: [1, 12]
+  streams: 32
+  scales: [1, 1.22, 2.5, 1, 1.22, 1.5, 1, 3]  # 1.5 trains stride 2, and those above stride 4
   batches_per_epoch: 1000
-  take:
-    height: 56
-    width: 56
-    head_start_px: 2
-    window_travel_px: [0.2, 3.0]
-    stop_probability: 0.22
-    stop_windows: [12, 240]
-    scene:
-      night_share: 0.1
-      drawn_share: 0.12
-      still_camera_share: 0.22
+  take: &take
+    height: 64
+    width: 64
+    head_start_px: 3
+    window_travel_px: [0.4, 5.5]
+    window_noise: [0.08, 0.25]
+    stop_probability: 0.08
+    stop_windows: [6, 80]
+    light: {flicker_share: 0.04, flash_share: 0.04}
+    scene:  # sharp: blurred targets teach blur
+      night_share: 0.04
+      drawn_share: 0.15
+      marked_share: 0.3
+      still_camera_share: 0.1
+      resting_camera_share: 0.12
       objects: [0, 2]
-      object_pace: [0.4, 3.0]
-      spray_share: 0.08
-      zoom: [0.4, 2.0]
-      gamma: [0.7, 2.0]
-      gain: [0.55, 1.3]
-      lighting: 0.4
-    sensor:
-      threshold: [0.11, 0.65]
-      imbalance: 0.2
-      mismatch: [0.02, 0.25]
-      refractory_us: [20, 2000]
-      log_eps: [0.005, 0.25]
-      highlights: [-0.8, 1.6]
-      bandwidth_hz: [100, 5000]
-      flicker: [-0.15, 0.05]
-      missed: [-0.2, 0.25]
-      burst_share: 0.1
-      dropout_share: 0.2
+      object_pace: [0.5, 2.0]
+      spray_share: 0.04
+      zoom: [0.35, 1.6]
+      gamma: [0.8, 1.8]
+      gain: [0.65, 1.3]
+      lighting: 0.3
+      blur_px: [0, 0]
+      oversampling: [1, 1.8]
+    sensor:  # with no lag, which hides where an edge is
+      threshold: [0.13, 0.6]
+      imbalance: 0.35
+      mismatch: [0.03, 0.2]
+      refractory_us: [20, 1000]
+      log_eps: [0.005, 0.2]
+      highlights: [-1.0, 1.0]
+      dropout_share: 0.08
     noise:
       recorded: true_rate
-      synthetic_share: 0.9
+      synthetic_share: 0.8
       rate_hz: [0.02, 5.0]
       light_dependence: [-0.5, 3.0]
-  validation:
-    height: 128
-    width: 160
-    window_travel_px: [0.3, 3.0]
-    stop_probability: 0.13
-    stop_windows: [4, 120]
-    scene: {night_share: 0.08, drawn_share: 0.1, objects: [0, 2], gamma: [0.65, 1.7]}
-    sensor: {mismatch: [0.02, 0.25], log_eps: [0.008, 0.3], bandwidth_hz: [100, 5000]}
-    noise: {recorded: true_rate, synthetic_share: 0.85}
-  validation_sequences: 24
-  validation_windows: 60
-seed_everything: 21
+  validation: {<<: *take, height: 96, width: 128}
+  validation_sequences: 16
+  validation_windows: 40
+seed_everything: 2
 trainer:
-  devices: 2
-  max_epochs: 14
+  devices: 1
+  max_epochs: 17
   gradient_clip_val: 1.0
   logger:
     class_path: CSVLogger

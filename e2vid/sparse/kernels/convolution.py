@@ -7,14 +7,12 @@ time, so absent neighbours cost nothing and the block's sums stay in the first-l
 import numpy as np
 from numba import prange
 
-from e2vid.compiled import inlined, kernel, threaded_kernel
+from e2vid.compiled import inlined, kernel, prefetch, threaded_kernel
 from e2vid.sparse.kernels.tiles import TILE_ROWS, add_outer_products, add_products
-from e2vid.sparse.kernels.vectors import LANES, Vector, gelu, load, maximum, prefetch, store, tanh
+from e2vid.sparse.kernels.vectors import LANES, Vector, gelu, load, maximum, store, tanh
 
 BLOCK = 96
 ACTIVATIONS = {"none": 0, "relu": 1, "gelu": 2, "tanh": 3}
-
-Arrays = tuple[np.ndarray, ...]
 
 
 @inlined
@@ -65,10 +63,9 @@ def _activated(total: Vector, activation: int) -> Vector:
 @kernel
 def _forward_part(
     out: np.ndarray,
-    features: Arrays,
-    tables: Arrays,
-    weights: Arrays,
-    terms: int,
+    features: np.ndarray,
+    table: np.ndarray,
+    weight: np.ndarray,
     bias: np.ndarray,
     activation: int,
     part: int,
@@ -81,8 +78,7 @@ def _forward_part(
         for column in range(0, width, LANES):
             for site in range(start, stop):
                 store(out, site * width + column, load(bias, column))
-        for term in range(terms):
-            _add_term(out, features[term], tables[term], weights[term], start, sites, rows)
+        _add_term(out, features, table, weight, start, sites, rows)
         if activation:
             for index in range(start * width, stop * width, LANES):
                 store(out, index, _activated(load(out, index), activation))
@@ -91,18 +87,15 @@ def _forward_part(
 @threaded_kernel
 def forward(
     out: np.ndarray,
-    features: Arrays,
-    tables: Arrays,
-    weights: Arrays,
-    terms: int,
+    features: np.ndarray,
+    table: np.ndarray,
+    weight: np.ndarray,
     bias: np.ndarray,
     activation: int,
     threads: int,
 ) -> None:
     for part in prange(threads):  # each owns a run of the output's rows
-        _forward_part(
-            out, features, tables, weights, terms, bias, activation, np.int64(part), threads
-        )
+        _forward_part(out, features, table, weight, bias, activation, np.int64(part), threads)
 
 
 @threaded_kernel

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
-from numba import float32, prange, uint64
+from numba import float32, prange
 
 from e2vid.compiled import inlined, threaded_kernel
 
@@ -39,34 +39,6 @@ def source_term(out: np.ndarray, planes: np.ndarray, screening: float, threads: 
             own, y = planes[row // height], row % height
             target, above, anchor = out[row // height, y], own[1, max(y - 1, 0)], own[-1, y]
             _source_row(target, own[0, y], own[1, y], above, anchor, pull, y, height)
-
-
-@threaded_kernel
-def source_term_of_cells(
-    out: np.ndarray, detail: np.ndarray, pairs: np.ndarray, screening: float, threads: int
-) -> None:
-    """`pairs` is the grid of cells viewed as int64, each a pair of pixels side by side."""
-    batch_size, height, width = out.shape
-    rows, columns = pairs.shape[1] - 2, pairs.shape[2] - 2
-    for part in prange(threads):  # each owns a run of the rows of cells
-        # Two rows of pixels for each plane, then the steps down from the row above them.
-        unpacked = np.empty((9, columns), np.int64)
-        lines = unpacked.view(np.float32)
-        for number in range(
-            batch_size * rows * part // threads, batch_size * rows * (part + 1) // threads
-        ):
-            sample, row = number // rows, number % rows
-            for column in range(uint64(columns)):
-                for line in range(8):
-                    unpacked[line, column] = pairs[sample, row + 1, column + uint64(1), line]
-                unpacked[8, column] = pairs[sample, row, column + uint64(1), 3]
-            for y in range(2 * row, min(2 * row + 2, height)):
-                right, down, anchor = lines[y % 2], lines[2 + y % 2], lines[4 + y % 2]
-                above = lines[2 if y % 2 else 8]
-                _source_row(out[sample, y], right, down, above, anchor, screening, y, height)
-                target, fine = detail[sample, y], lines[6 + y % 2]
-                for x in range(width):
-                    target[x] = fine[x]
 
 
 @lru_cache(maxsize=8)

@@ -13,10 +13,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from e2vid.compiled import inlined
+from e2vid.compiled import element_address, inlined
 
 LANES = 16
-LOOK_AHEAD = 12  # turns of a loop by which a prefetch leads
 IR_VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _IR_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
@@ -56,15 +55,10 @@ def emit_call(builder: ir.IRBuilder, name: str, *vectors: ir.Value) -> ir.Value:
     return builder.call(function, vectors)
 
 
-def _address(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(array.data, [arguments[1]])
-
-
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return emit_load(builder, _address(context, builder, signature, arguments))
+        return emit_load(builder, element_address(context, builder, signature, arguments))
 
     return _vector(array, types.intp), generate
 
@@ -72,24 +66,9 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        emit_store(builder, _address(context, builder, signature, arguments), arguments[2])
+        emit_store(builder, element_address(context, builder, signature, arguments), arguments[2])
 
     return types.void(array, types.intp, _vector), generate
-
-
-@intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Start to bring this element's cache line near. The index may lie past the end."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
-        read, keep, data = map(ir.IntType(32), (0, 3, 1))
-        operands = [builder.bitcast(address, cgutils.voidptr_t), read, keep, data]
-        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, operands)
-
-    return types.void(array, types.intp), generate
 
 
 def _lanewise(emit: Callable[..., ir.Value], *operands: Any) -> Any:
@@ -124,7 +103,6 @@ _nearest = _unary(lambda builder, a: emit_call(builder, "rint", a))
 _power_of_two = _unary(_emit_power_of_two)
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a))
-equal = _binary(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("==", a, b), IR_VECTOR))
 
 
 def _define_operator(python_operator: Callable[[Any, Any], Any], instruction: str) -> None:

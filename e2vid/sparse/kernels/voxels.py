@@ -9,8 +9,7 @@ import numpy as np
 from numba import uint64
 from numba.extending import intrinsic
 
-from e2vid.compiled import inlined, kernel
-from e2vid.sparse.kernels.vectors import LOOK_AHEAD, prefetch
+from e2vid.compiled import LOOK_AHEAD, inlined, kernel, prefetch
 
 
 @intrinsic
@@ -32,24 +31,17 @@ def _sites_before(bits: np.ndarray, counts: np.ndarray, cell: int) -> np.int64:
 
 @kernel
 def find_sites(
-    x: np.ndarray,
-    y: np.ndarray,
-    offsets: np.ndarray,
-    height: int,
-    width: int,
-    cell: int,
-    rows: int,
-    columns: int,
+    x: np.ndarray, y: np.ndarray, offsets: np.ndarray, height: int, width: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each event's site, and each site's cell and neighbours."""
+    rows, columns = height + 2, width + 2
     bits = np.zeros((len(offsets) - 1) * rows * columns // 64 + 1, np.uint64)
     places = np.empty(len(x), np.int64)
     for sample in range(len(offsets) - 1):
         for event in range(uint64(offsets[sample]), uint64(offsets[sample + 1])):
             if not (0 <= x[event] < width and 0 <= y[event] < height):
                 raise ValueError("a window holds an event outside its sensor")
-            row, column = y[event] >> (cell - 1), x[event] >> (cell - 1)
-            place = (sample * rows + row + 1) * columns + column + 1
+            place = (sample * rows + y[event] + 1) * columns + x[event] + 1
             bits[uint64(place >> 6)] |= uint64(1) << uint64(place & 63)
             places[event] = place
 
@@ -78,17 +70,9 @@ def find_sites(
 
 @kernel
 def add_events(
-    voxels: np.ndarray,
-    places: np.ndarray,
-    x: np.ndarray,
-    y: np.ndarray,
-    t: np.ndarray,
-    p: np.ndarray,
-    offsets: np.ndarray,
-    bins: int,
-    cell: int,
-    split_polarity: bool,
+    voxels: np.ndarray, places: np.ndarray, t: np.ndarray, p: np.ndarray, offsets: np.ndarray
 ) -> None:
+    bins = voxels.shape[1]
     voxels[:] = 0  # here, so that they lie in this core's cache
     for sample in range(len(offsets) - 1):
         start, stop = offsets[sample], offsets[sample + 1]
@@ -99,9 +83,6 @@ def add_events(
             prefetch(voxels, places[min(np.int64(event) + LOOK_AHEAD, stop - 1)] * voxels.shape[1])
             position = min(max((t[event] - t[start]) * scale, 0.0), bins - 1.0)
             early = int(position)
-            brighter = np.int64(p[event] > 0)
-            group = (y[event] & (cell - 1)) * cell + (x[event] & (cell - 1))
-            group, sign = (2 * group + brighter, 1) if split_polarity else (group, 2 * brighter - 1)
-            site, first = uint64(places[event]), group * bins
-            voxels[site, uint64(first + early)] += sign * (1 - (position - early))
-            voxels[site, uint64(first + min(early + 1, bins - 1))] += sign * (position - early)
+            site, sign = uint64(places[event]), 2 * np.int64(p[event] > 0) - 1
+            voxels[site, uint64(early)] += sign * (1 - (position - early))
+            voxels[site, uint64(min(early + 1, bins - 1))] += sign * (position - early)

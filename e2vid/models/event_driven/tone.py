@@ -1,10 +1,10 @@
 """The part of the picture that no cell can judge alone: brightness, contrast and grain."""
 
-from types import ModuleType
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from e2vid.sparse.plain import integrate
 
 BLOCK = 8  # pixels along a block's side
 # Two wide blurs, of about 22 and 70 pixels, with which to undo the pull towards the anchor.
@@ -41,11 +41,11 @@ class Tone(nn.Module):
         for name, values in ("neutral", NEUTRAL_TONE), ("scales", TONE_SCALES):
             self.register_buffer(name, torch.tensor(values).view(-1, 1, 1), persistent=False)
 
-    def forward(self, memory: Tensor, brightness: Tensor, ops: ModuleType) -> Tensor:
+    def forward(self, memory: Tensor, brightness: Tensor) -> Tensor:
         """(B, 3, h, w) from each block's mean memory and brightness, (B, C or 1, h, w)."""
         anchor_alone = F.pad(brightness, (0, 0, 0, 0, 2, 0))
         blurs = zip(BLUR_GAINS, BLUR_SCREENINGS, strict=True)
-        views = torch.cat([brightness, *(g * ops.integrate(anchor_alone, s) for g, s in blurs)], 1)
+        views = torch.cat([brightness, *(g * integrate(anchor_alone, s) for g, s in blurs)], 1)
 
         # The channels lie last in memory from here on, which halves the time.
         memory, views = (part.movedim(1, 3).contiguous() for part in (memory, views))
@@ -66,3 +66,22 @@ def _halved(features: Tensor) -> Tensor:
 def _doubled(features: Tensor, like: Tensor) -> Tensor:
     doubled = F.interpolate(features, scale_factor=2.0, mode="bilinear")
     return doubled[..., : like.shape[2], : like.shape[3]]
+
+
+def block_means(grid: Tensor, side: int, border: int = 0) -> Tensor:
+    """(B, C, h, w): the means over squares of `grid` (B, H, W, C), without its `border`."""
+    inside = grid[:, border : grid.shape[1] - border, border : grid.shape[2] - border]
+    return F.avg_pool2d(inside.permute(0, 3, 1, 2), side, ceil_mode=True, count_include_pad=False)
+
+
+def develop(brightness: Tensor, tone: Tensor, side: int) -> Tensor:
+    """sigmoid(gain × u + offset + smoothing × (blurred u − u)) of `brightness` u (B, 1, H, W).
+
+    `tone` (B, 3, h, w) holds those three for each square of `side` pixels, and is interpolated.
+    """
+    tone = F.interpolate(tone, scale_factor=float(side), mode="bilinear")
+    gain, offset, smoothing = tone[..., : brightness.shape[2], : brightness.shape[3]].split(1, 1)
+    blurred = F.pad(brightness, (1, 1, 1, 1), mode="replicate")
+    blurred = blurred[..., :-2] + 2 * blurred[..., 1:-1] + blurred[..., 2:]
+    blurred = (blurred[..., :-2, :] + 2 * blurred[..., 1:-1, :] + blurred[..., 2:, :]) / 16
+    return (gain * brightness + offset + smoothing * (blurred - brightness)).sigmoid()

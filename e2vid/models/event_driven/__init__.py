@@ -1,19 +1,25 @@
-"""A network whose state changes only where events arrive, so that its cost follows the events."""
+"""A network whose state changes only where events arrive, in plain torch.
 
-from types import ModuleType
+It ships no weights. Model files and checkpoints of it open, run and train.
+"""
+
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from e2vid.events import MAX_TIME_US, CountRule
+from e2vid.models.event_driven import cells
+from e2vid.models.event_driven.cells import WRITE_GATES
+from e2vid.models.event_driven.tone import BLOCK, Tone, block_means, develop
 from e2vid.models.network import Network, filters
-from e2vid.models.tone import BLOCK, Tone
-from e2vid.sparse import Backend, primitives
-from e2vid.sparse.sites import CROSS, WRITE_GATES, Sites, Term, grid_shape
+from e2vid.sparse import Backend, plain
+from e2vid.sparse.sites import Term, grid_shape
 from e2vid.sparse.window import Window
 
 CELL = 2  # pixels along a cell's side: events cluster, so cells are far fewer than events
+CROSS = (1, 3, 4, 5, 7)  # of the nine taps: up, left, centre, right and down
 BINS = 2
 VOXELS = CELL * CELL * 2 * BINS
 RECENCIES = 10
@@ -36,15 +42,6 @@ class CellState(NamedTuple):
     width: int
 
 
-class Change(NamedTuple):
-    """New values of the state at a window's sites."""
-
-    sites: Sites
-    memory: Tensor
-    planes: Tensor
-    stamps_us: Tensor
-
-
 class EventDriven(Network):
     """Each 2×2 cell with events updates its memory from its surroundings; the rest stand still.
 
@@ -58,7 +55,7 @@ class EventDriven(Network):
         screening: the pull towards the anchor, which rules beyond `screening ** -0.5` pixels.
         window_rule: how streams are cut for this model.
         tone: width of the `Tone` network, or 0 for none.
-        backend: which implementation of the primitives runs.
+        backend: named by the configs of its checkpoints. Every one gives the plain form.
     """
 
     plane_scales: Tensor
@@ -77,7 +74,7 @@ class EventDriven(Network):
         if memory % 16:
             raise ValueError(f"memory must be a multiple of 16 channels, not {memory}")
         self.memory, self.hidden, self.mixed = memory, hidden, mixed
-        self.screening, self.window_rule, self.backend = screening, window_rule, backend
+        self.screening, self.window_rule = screening, window_rule
         self.from_voxels = filters(len(CROSS), VOXELS, hidden)
         self.from_memory = filters(len(CROSS), memory, hidden, gain=0.7)
         self.from_recency = filters(1, RECENCIES, hidden, gain=0.5)
@@ -105,12 +102,10 @@ class EventDriven(Network):
         never = torch.full(shape, NEVER_US, device=memory.device)
         return CellState(memory, planes, never, height, width)
 
-    def change(self, state: CellState, window: Window) -> Change:
-        """What a window does to the state, which is only read."""
-        ops = primitives(self.backend, state.memory.device)
-        sites, voxels = ops.voxelise(window, BINS, CELL, split_polarity=True)
+    def step(self, state: CellState, window: Window) -> CellState:
+        sites, voxels = plain.voxelise(window, BINS, CELL, split_polarity=True)
         voxels = voxels.clamp_(max=MAX_COUNT)
-        recency, now = ops.recency(state.stamps_us, sites, window)
+        recency, now = cells.recency(state.stamps_us, sites, window)
         # The four corners would cost 40% more, and add next to nothing.
         itself, active = sites.itself, sites.active_around(CROSS)
         senses = [
@@ -118,67 +113,38 @@ class EventDriven(Network):
             Term(state.memory.flatten(0, 2), sites.surroundings(CROSS), self.from_memory),
             Term(recency, itself, self.from_recency),
         ]
-        hidden = ops.convolve(senses, self.hidden_bias, "relu")
+        hidden = plain.convolve(senses, self.hidden_bias, "relu")
         # A product, since a gradient is a rate of events times the direction of motion.
-        gain = ops.convolve([Term(hidden, itself, self.mix_gain)], self.mix_gain_bias, "tanh")
-        mixed = ops.convolve([Term(hidden, active, self.mix)], self.mix_bias).mul_(gain)
+        gain = plain.convolve([Term(hidden, itself, self.mix_gain)], self.mix_gain_bias, "tanh")
+        mixed = plain.convolve([Term(hidden, active, self.mix)], self.mix_bias).mul_(gain)
         drives = [
             Term(mixed, itself, self.drive_from_mixed),
             Term(hidden, itself, self.drive_from_hidden),
             Term(voxels, itself, self.drive_from_voxels),
         ]
-        drive = ops.convolve(drives, self.drive_bias)
+        drive = plain.convolve(drives, self.drive_bias)
         # No cell can see that the whole scene has stopped, and noise would wear its picture down.
-        drive[:, -WRITE_GATES:].sub_(ops.likely_noise(sites, voxels), alpha=NOISE_SHUTS_GATES)
-        memory = ops.gated_update(state.memory, sites, drive, MEMORY_LIMIT)
+        drive[:, -WRITE_GATES:].sub_(cells.likely_noise(sites, voxels), alpha=NOISE_SHUTS_GATES)
+        memory = cells.gated_update(state.memory, sites, drive, MEMORY_LIMIT)
         # No bias: it would integrate into a ramp across a large sensor.
         read_out = Term(memory, itself, self.read_out * self.plane_scales)
-        planes = ops.convolve([read_out], torch.zeros_like(self.plane_scales))
-        return Change(sites, memory, planes, now)
-
-    def step(self, state: CellState, window: Window) -> CellState:
-        ops = primitives(self.backend, state.memory.device)
-        sites, memory, planes, now = self.change(state, window)
+        planes = plain.convolve([read_out], torch.zeros_like(self.plane_scales))
+        stamps_us = state.stamps_us.clone()
+        stamps_us.view(-1).index_copy_(0, sites.cells, now)
+        stamps_us[0, 0, 0] = NEVER_US  # where the spare slots point
         return state._replace(
-            memory=ops.scatter(state.memory, sites, memory),
-            planes=ops.scatter(state.planes, sites, planes),
-            stamps_us=_stamp_(state.stamps_us.clone(), sites, now),
+            memory=cells.scatter(state.memory, sites, memory),
+            planes=cells.scatter(state.planes, sites, planes),
+            stamps_us=stamps_us,
         )
 
-    def advance(self, state: CellState, window: Window) -> CellState:
-        ops = primitives(self.backend, state.memory.device)
-        change = self.change(state, window)
-        _swap_(ops, state, change)
-        _stamp_(state.stamps_us, change.sites, change.stamps_us)
-        return state
-
-    def preview(self, state: CellState, window: Window) -> Tensor:
-        ops = primitives(self.backend, state.memory.device)
-        change = self.change(state, window)
-        _swap_(ops, state, change)
-        try:
-            return self.image(state)
-        finally:
-            _swap_(ops, state, change)
-
     def image(self, state: CellState) -> Tensor:
-        ops = primitives(self.backend, state.memory.device)
-        brightness = ops.integrate_cells(state.planes, state.height, state.width, self.screening)
-        brightness += self.exposure
+        planes = F.pixel_shuffle(state.planes[:, 1:-1, 1:-1].permute(0, 3, 1, 2), CELL)
+        planes = planes[..., : state.height, : state.width]
+        brightness = plain.integrate(planes[:, :3], self.screening) + planes[:, 3:] + self.exposure
         # Events measure log brightness, and a sigmoid is exponential in the shadows.
         if self.tone is None:
-            return brightness.sigmoid_()
-        memory = ops.block_means(state.memory, BLOCK // CELL, border=1)
-        tone = self.tone(memory, ops.block_means(brightness[:, 0, :, :, None], BLOCK), ops)
-        return ops.develop(brightness, tone, BLOCK)
-
-
-def _swap_(ops: ModuleType, state: CellState, change: Change) -> None:
-    ops.swap_(state.memory, change.sites, change.memory)
-    ops.swap_(state.planes, change.sites, change.planes)
-
-
-def _stamp_(stamps_us: Tensor, sites: Sites, now: Tensor) -> Tensor:
-    stamps_us.view(-1).index_copy_(0, sites.cells, now)
-    stamps_us[0, 0, 0] = NEVER_US  # where the plain back end's spare slots point
-    return stamps_us
+            return brightness.sigmoid()
+        memory = block_means(state.memory, BLOCK // CELL, border=1)
+        tone = self.tone(memory, block_means(brightness[:, 0, :, :, None], BLOCK))
+        return develop(brightness, tone, BLOCK)
