@@ -173,3 +173,10 @@ def test_event_camera_dataset_frames_come_along(tmp_path, way):
     assert_same(recording.read(), events)
     assert recording.frame_times_us().tolist() == [44]
     np.testing.assert_array_equal(next(recording.frames()).image, image)
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_a_thousands_mark_in_microseconds_is_not_taken_for_a_fraction(tmp_path, mark):
+    (path := tmp_path / "sheet.csv").write_text(f"t_us;x;y;p\n3{mark}811;9;1;0\n3{mark}820;2;7;1\n")
+    with pytest.raises(ValueError, match=r"line 2: .*thousands"):
+        open_recording(path).read()

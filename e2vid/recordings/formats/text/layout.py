@@ -12,6 +12,7 @@ import pyarrow
 from pyarrow import csv as arrow_csv
 
 from e2vid.recordings import columns
+from e2vid.recordings.time_units import named_unit
 
 MAX_PREAMBLE_LINES = 10_000
 
@@ -192,6 +193,16 @@ def _is_row(fields: list[str], after_header: bool) -> bool:
     return after_header or numeric[0] or sum(numeric) >= max(3, len(fields) - 1)
 
 
+def _refuse_grouped_stamps(names: list[str], fields: list[str], line: int) -> None:
+    """Spreadsheets that separate by semicolons may write 3811 as 3.811, or as 3,811."""
+    for name, value in zip(names, fields, strict=False):
+        if named_unit(name) in ("us", "ns") and _GROUPED.fullmatch(value.replace(".", ",")):
+            raise ValueError(
+                f"line {line}: {value!r} may be a fraction or have a thousands mark;"
+                f" save {name} as whole numbers with no such marks"
+            )
+
+
 def find_layout(lines: Iterable[str]) -> Layout:
     """Read up to the first row of events, past a title, comments, a size line and a header."""
     names = size = None
@@ -207,6 +218,8 @@ def find_layout(lines: Iterable[str]) -> Layout:
         if _is_row(fields, after_header=names is not None):
             if names and delimiter is None and content.count("\t") >= len(names) - 1:
                 delimiter = "\t"  # so that a cell may be empty
+            if names and delimiter == ";":
+                _refuse_grouped_stamps(names, fields, number)
             return Layout(delimiter, content, number, names, size)
         names = _header_names(line[:1000]) or names
         for pattern in _SIZES:
