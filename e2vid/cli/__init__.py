@@ -12,7 +12,7 @@ COMMANDS = {
     "reconstruct": "turn a recording into a video or a folder of frames",
     "rpg": "reconstruct with the flags and output layout of rpg_e2vid",
     "info": "summarise a recording",
-    "convert": "write a recording as npz, HDF5 or text",
+    "convert": "write a recording in another format",
     "simulate": "make events from photos, frames or a video",
     "fit": "train a model",
     "validate": "score a checkpoint on the validation set",

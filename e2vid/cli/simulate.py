@@ -11,9 +11,10 @@ from typing import Any
 from e2vid.cli import command_parser
 from e2vid.recordings import Recording
 from e2vid.recordings.lists import read_times_us
+from e2vid.recordings.pictures import in_numbered_order
 from e2vid.recordings.writers import WRITERS, write_recording
 from e2vid.simulation.noise import NoiseSettings
-from e2vid.simulation.photos import SUFFIXES, Album, are_frames, find_photos, in_numbered_order
+from e2vid.simulation.photos import SUFFIXES, Album, are_frames, find_photos
 from e2vid.simulation.scenes import SceneSettings
 from e2vid.simulation.sensor import SensorSettings
 from e2vid.simulation.sources import FilmedPhotos, WatchedVideo

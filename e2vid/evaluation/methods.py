@@ -18,8 +18,7 @@ from e2vid.models.peers.baselines import Grey
 from e2vid.models.peers.peer import Rules, in_words, window_rules
 from e2vid.reconstruction.reconstructor import Reconstructor
 from e2vid.recordings.lists import read_times_us
-from e2vid.recordings.pictures import decode_picture
-from e2vid.simulation.photos import in_numbered_order
+from e2vid.recordings.pictures import decode_picture, in_numbered_order
 from e2vid.sparse.window import Window
 
 Model = str | Path | Network

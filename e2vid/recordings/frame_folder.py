@@ -1,6 +1,5 @@
 """A camera's pictures in a folder, for a recording that does not hold them."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from e2vid.recordings.excerpt import usual_offset_us
 from e2vid.recordings.lists import read_times_us
-from e2vid.recordings.pictures import decode_picture
+from e2vid.recordings.pictures import decode_picture, in_numbered_order
 from e2vid.recordings.recording import Frame, Recording
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".webp")
@@ -28,7 +27,7 @@ class FrameFolder(Recording):
         times_us = read_times_us(self.path / "timestamps.txt", events)
         self._times_us = times_us - usual_offset_us(events, int(times_us[0]))
         visible = self.path.glob("[!.]*")
-        self._files = sorted((f for f in visible if f.suffix.lower() in _SUFFIXES), key=_numbered)
+        self._files = in_numbered_order(f for f in visible if f.suffix.lower() in _SUFFIXES)
         if len(self._files) != len(self._times_us):
             raise ValueError(
                 f"{self.path}: holds {len(self._files)} pictures and {len(self._times_us)} times"
@@ -42,7 +41,3 @@ class FrameFolder(Recording):
 
     def frame_times_us(self) -> np.ndarray:
         return self._times_us
-
-
-def _numbered(file: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name)

@@ -1,9 +1,16 @@
 """Picture files."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
 import numpy as np
+
+
+def in_numbered_order(paths: Iterable[Path]) -> list[Path]:
+    """So that 2.png comes before 10.png."""
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(24), str(path)))
 
 
 def decode_picture(path: Path, flags: int = cv2.IMREAD_GRAYSCALE) -> np.ndarray | None:

@@ -53,6 +53,5 @@ class Light:
             return frames
         gain = 1 + self.flicker * np.sin(2e-6 * np.pi * self.flicker_hz * times_us)
         flashing = times_us % self.flash_every_us >= self.flash_every_us - self.flash_us
-        flashing = times_us % self.flash_every_us >= self.flash_every_us - self.flash_us
         gain[flashing] *= self.flash_gain
         return frames * gain.astype(np.float32)[:, None, None]

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.resources import files
@@ -38,11 +38,6 @@ def find_photos(folder: Path, option: str) -> list[Path]:
     if not paths:
         raise ValueError(f"{option}: {folder} holds no photos ({', '.join(sorted(SUFFIXES))})")
     return sorted(paths)
-
-
-def in_numbered_order(paths: Iterable[Path]) -> list[Path]:
-    """So that 2.png comes before 10.png."""
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(24), str(path)))
 
 
 def are_frames(paths: Sequence[Path]) -> bool:

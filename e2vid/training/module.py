@@ -3,7 +3,6 @@
 import re
 from functools import partial
 from itertools import accumulate
-from pathlib import Path
 from typing import Any, Literal, cast
 
 import torch
@@ -15,7 +14,7 @@ from torch.utils._pytree import tree_map
 from torchmetrics import MeanMetric
 
 from e2vid.evaluation import metrics
-from e2vid.models.files import DESCRIPTION_KEY, SHIPPED, describe, load_model, read_stored
+from e2vid.models.files import DESCRIPTION_KEY, describe, load_model, read_stored
 from e2vid.models.network import Network, State
 from e2vid.training import testing
 from e2vid.training.batches import Batch
@@ -166,7 +165,7 @@ def _train_only(network: Network, pattern: str) -> None:
 
 
 def _load_weights(network: Network, source: str) -> None:
-    stored = read_stored(SHIPPED.get(source, Path(source)))
+    stored = read_stored(source)
     if stored is None:
         raise ValueError(f"model.initial_weights: {source} is no model file or checkpoint of ours")
     weights = stored[1]
