@@ -7,10 +7,10 @@ model:
 data:
   batch_size: 16
   windows: 16
-  sequences_per_take: [1, 8]
+  sequences_per_scene: [1, 8]
   streams: 6  # for each worker
   workers: 12
-  take: {height: 128, width: 128}
+  training: {height: 128, width: 128}
 trainer:
   accelerator: gpu
   devices: -1

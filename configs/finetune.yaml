@@ -12,10 +12,10 @@ data:
   recording_share: 0.5  # the rest is simulated, so that a few scenes are not learnt by heart
   batch_size: 4
   windows: 10
-  sequences_per_take: [2, 6]
+  sequences_per_scene: [2, 6]
   batches_per_epoch: 100
-  take: &take {height: 80, width: 80}
-  validation: *take
+  training: &training {height: 80, width: 80}
+  validation: *training
   validation_sequences: 8
   validation_windows: 20
 trainer:

@@ -13,13 +13,13 @@ data:
   windows: 25
   batches_per_epoch: 250
   workers: 4
-  take: &take
+  training: &training
     height: 180
     width: 240
     stop_probability: 0.8
     scene: {night_share: 0.3}
     noise: {recorded: stretched, synthetic_share: 0}
-  validation: *take
+  validation: *training
 trainer:
   max_epochs: 200
   logger:

@@ -16,14 +16,14 @@ data:
   batch_size: 4
   windows: 12
   batches_per_epoch: 100
-  take: &take
+  training: &training
     height: 48
     width: 48
     window_travel_px: [0.5, 3.0]
     stop_probability: 0.1
     scene: {objects: [0, 1], still_camera_share: 0}
   validation:
-    <<: *take
+    <<: *training
     height: 96
     width: 128
   validation_sequences: 8

@@ -7,5 +7,5 @@ run_cap: 30
 parameters:
   model.learning_rate: {distribution: log_uniform_values, min: 0.0005, max: 0.005}
   model.network.init_args.decoder: {values: [16, 32]}
-  data.take.sensor.imbalance: {min: 0.1, max: 0.5}
+  data.training.sensor.imbalance: {min: 0.1, max: 0.5}
   trainer.max_epochs: {value: 1}

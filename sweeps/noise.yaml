@@ -4,10 +4,8 @@ metric: {name: val/ssim, goal: maximize}
 program: e2vid
 command: ["${env}", "${interpreter}", -m, "${program}", fit, --config, configs/ablation.yaml, "${args}"]
 parameters:
-  data.take.noise:
+  data.training.noise:
     values:
-      - {recorded: none, synthetic_share: 0}
-      - {recorded: none, synthetic_share: 1}
       - {recorded: stretched, synthetic_share: 0}  # Algorithm 1
-      - {recorded: true_rate, synthetic_share: 0}
+      - {recorded: none, synthetic_share: 1}
   seed_everything: {values: [0, 1, 2]}

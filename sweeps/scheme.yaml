@@ -4,6 +4,5 @@ metric: {name: val/ssim, goal: maximize}
 program: e2vid
 command: ["${env}", "${interpreter}", -m, "${program}", fit, --config, configs/ablation.yaml, "${args}"]
 parameters:
-  model.loss_every: {value: 1}
   model.scheme: {values: [many-to-one, many-to-many]}
-  seed_everything: {values: [0, 1]}
+  seed_everything: {values: [0, 1, 2]}

@@ -14,11 +14,11 @@ from e2vid.recordings.lists import read_times_us
 from e2vid.recordings.pictures import in_numbered_order
 from e2vid.recordings.writers import WRITERS, write_recording
 from e2vid.simulation.noise import NoiseSettings
-from e2vid.simulation.photos import SUFFIXES, Album, are_frames, find_photos
+from e2vid.simulation.photos import SUFFIXES, Photos, are_frames, find_photos
 from e2vid.simulation.scenes import SceneSettings
 from e2vid.simulation.sensor import SensorSettings
-from e2vid.simulation.sources import FilmedPhotos, WatchedVideo
-from e2vid.simulation.takes import TakeSettings
+from e2vid.simulation.simulator import SimulatorSettings
+from e2vid.simulation.sources import MovingPhotos, WatchedVideo
 
 PHOTO_SIZE = (346, 260)
 DEFAULT_FPS = 30.0
@@ -54,9 +54,11 @@ def _recording(args: argparse.Namespace) -> Recording:
         return video(in_numbered_order(photos), **timing)
     width, height = size or PHOTO_SIZE
     scene = SceneSettings(still_camera_share=0, objects=(args.objects,) * 2, zoom=(args.zoom,) * 2)
-    take = TakeSettings(height, width, (args.speed,) * 2, scene=scene, sensor=sensor, noise=noise)
+    settings = SimulatorSettings(
+        height, width, (args.speed,) * 2, scene=scene, sensor=sensor, noise=noise
+    )
     fps = args.fps or DEFAULT_FPS
-    return FilmedPhotos(args.input, Album(photos), take, args.seconds or 2.0, fps, args.seed)
+    return MovingPhotos(args.input, Photos(photos), settings, args.seconds or 2.0, fps, args.seed)
 
 
 def _timing(root: Path, frames: list[Path]) -> dict[str, Any]:

@@ -15,10 +15,10 @@ import numpy as np
 from e2vid.events import Events
 from e2vid.recordings import Frame, Recording
 from e2vid.simulation.noise import NoiseSettings
-from e2vid.simulation.photos import Album, sample_photo
+from e2vid.simulation.photos import Photos, sample_photo
 from e2vid.simulation.scenes import Scene, SceneSettings, in_bytes
 from e2vid.simulation.sensor import SensorSettings
-from e2vid.simulation.takes import Take, TakeSettings
+from e2vid.simulation.simulator import Simulator, SimulatorSettings
 
 _SCENE = SceneSettings(
     night_share=0,
@@ -93,7 +93,7 @@ CLIPS = {
 }
 
 
-class _Filmed(NamedTuple):
+class _Simulated(NamedTuple):
     scene: Scene
     windows: list[Events]
     pictures: list[np.ndarray]
@@ -113,21 +113,20 @@ class SuiteClip(Recording):
         self.cut_s = int(self._times_us[self._clip.warm_up]) / 1e6, int(self._times_us[-1]) / 1e6
 
     def chunks(self) -> Iterator[Events]:
-        return filter(len, self._filmed.windows)
+        return filter(len, self._simulated.windows)
 
     def frames(self) -> Iterator[Frame]:
-        return map(Frame, self._times_us.tolist(), self._filmed.pictures)
+        return map(Frame, self._times_us.tolist(), self._simulated.pictures)
 
     def flow(self, number: int) -> np.ndarray:
         """(2, H, W): the exact motion in x and y from this frame to the next."""
-        return self._filmed.scene.flow(*self._filmed.travels[number : number + 2]).transpose(
-            2, 0, 1
-        )
+        scene, _, _, travels = self._simulated
+        return scene.flow(*travels[number : number + 2]).transpose(2, 0, 1)
 
     @cached_property
-    def _filmed(self) -> _Filmed:
+    def _simulated(self) -> _Simulated:
         clip = self._clip
-        settings = TakeSettings(
+        settings = SimulatorSettings(
             height=self.height,
             width=self.width,
             speed=(clip.speed, clip.speed),
@@ -135,12 +134,14 @@ class SuiteClip(Recording):
             sensor=clip.sensor,
             noise=clip.noise,
         )
-        album = Album([sample_photo(name) for name in clip.photos])
-        take = Take(np.random.default_rng(clip.seed), album, settings)
-        filmed = _Filmed(take.scene, [], [in_bytes(take.scene.render(np.zeros(1))[0])], [0.0])
-        for number, duration_us in enumerate(np.diff(self._times_us)):
-            footage = take.film(np.array([duration_us]), np.array([number < clip.moving_frames]))
-            filmed.windows.extend(footage.windows)
-            filmed.pictures.append(in_bytes(footage.frames[0]))
-            filmed.travels.append(take.travel)
-        return filmed
+        photos = Photos([sample_photo(name) for name in clip.photos])
+        camera = Simulator(np.random.default_rng(clip.seed), photos, settings)
+        simulated = _Simulated(
+            camera.scene, [], [in_bytes(camera.scene.render(np.zeros(1))[0])], [0.0]
+        )
+        for number, duration_us in enumerate(np.diff(self._times_us).tolist()):
+            events, frame = camera.record(duration_us, moving=number < clip.moving_frames)
+            simulated.windows.append(events)
+            simulated.pictures.append(in_bytes(frame))
+            simulated.travels.append(camera.travel)
+        return simulated

@@ -53,7 +53,7 @@ class SparseE2VID(Network):
         ops = primitives(self.backend, state.device)
         sites, features = ops.voxelise(window, BINS)
         for weight, bias in zip(self.weights, self.biases, strict=True):
-            features = ops.submanifold(features, sites, weight, bias, "gelu")
+            features = ops.submanifold_gelu(features, sites, weight, bias)
         return ops.conv_gru(state, features, sites, self.gru_input, self.gru_state, self.gru_bias)
 
     def image(self, state: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2vid.simulation.chance import Range, log_uniform
+from e2vid.simulation.sampling import Range, log_uniform
 
 FLICKER_FRAME_US = 1250  # eight frames in a period of 100 Hz
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from e2vid.events import Events
 from e2vid.recordings import open_recording
-from e2vid.simulation.chance import Range, log_uniform, pick
+from e2vid.simulation.sampling import Range, log_uniform, pick
 
 
 @dataclass(frozen=True)

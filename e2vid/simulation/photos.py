@@ -48,12 +48,12 @@ def are_frames(paths: Sequence[Path]) -> bool:
     return len({read_photo(path).shape for path in paths[:: 1 + len(paths) // 8]}) == 1
 
 
-def split_photos(paths: Sequence[Path], option: str) -> tuple[list[Path], list[Path]]:
-    """Photos for training, and a twentieth of them for validation, chosen by name."""
+def split_photos(paths: Sequence[Path], option: str, share: float) -> tuple[list[Path], list[Path]]:
+    """Photos for training, and this share of them for validation, chosen by name."""
     if len(paths) < 2:
         raise ValueError(f"{option}: needs two photos or more, so that validation has its own")
     shuffled = sorted(paths, key=lambda path: zlib.crc32(path.name.encode(errors="replace")))
-    held_out = max(1, len(paths) // 20)
+    held_out = max(1, int(share * len(paths)))
     return shuffled[held_out:], shuffled[:held_out]
 
 
@@ -88,7 +88,7 @@ def drawn_picture(rng: np.random.Generator, side: int = 384) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Album:
+class Photos:
     day: Sequence[Path]
     night: Sequence[Path] = ()
 
@@ -97,13 +97,15 @@ class Album:
         return self.night if rng.random() < night_share and self.night else self.day
 
 
-def albums(day: Path | None, night: Path | None, day_option: str) -> tuple[Album, Album]:
+def photo_split(
+    day: Path | None, night: Path | None, day_option: str, validation_share: float = 0.05
+) -> tuple[Photos, Photos]:
     """The photos for training, and others for validation. Without `day`, the samples."""
 
     def split(folder: Path, option: str) -> tuple[list[Path], list[Path]]:
-        return split_photos(find_photos(folder, option), option)
+        return split_photos(find_photos(folder, option), option, validation_share)
 
     samples = [list(map(sample_photo, names)) for names in (TRAINING_SAMPLES, VALIDATION_SAMPLES)]
     days = split(day, day_option) if day else samples
     nights = split(night, "data.night_photos") if night else ([], [])
-    return Album(days[0], nights[0]), Album(days[1], nights[1])
+    return Photos(days[0], nights[0]), Photos(days[1], nights[1])

@@ -10,8 +10,8 @@ import numpy as np
 
 from e2vid.compiled import kernel
 from e2vid.events import Events
-from e2vid.simulation.chance import Range, log_uniform
 from e2vid.simulation.esim import MIN_THRESHOLD, Esim
+from e2vid.simulation.sampling import Range, log_uniform
 from e2vid.simulation.scenes import in_bytes
 
 

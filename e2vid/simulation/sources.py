@@ -14,21 +14,21 @@ from e2vid.events import Events, check_sensor_size
 from e2vid.recordings import Frame, Recording
 from e2vid.recordings.pictures import decode_picture
 from e2vid.simulation.noise import NoiseSettings, random_noises, with_noise
-from e2vid.simulation.photos import Album, sample_photo
+from e2vid.simulation.photos import Photos, sample_photo
 from e2vid.simulation.scenes import SceneSettings, in_bytes
 from e2vid.simulation.sensor import Sensor, SensorSettings
-from e2vid.simulation.takes import Take, TakeSettings
+from e2vid.simulation.simulator import Simulator, SimulatorSettings
 
 MAX_TRAVEL_AT_ONCE_PX = 8.0  # bounds the frames that are held at one time
 
 
 @dataclass
-class FilmedPhotos(Recording):
-    """A take, with its true frames at `fps`."""
+class MovingPhotos(Recording):
+    """A simulated camera's events, with its true frames at `fps`."""
 
     path: Path
-    album: Album
-    settings: TakeSettings
+    photos: Photos
+    settings: SimulatorSettings
     seconds: float
     fps: float = 30.0
     seed: int = 0
@@ -38,20 +38,23 @@ class FilmedPhotos(Recording):
         check_sensor_size(self.width, self.height)
 
     def chunks(self) -> Iterator[Events]:
-        take, end_us = self._take(), round(self.seconds * 1e6)
-        step_us = math.ceil(1e6 * min(MAX_TRAVEL_AT_ONCE_PX / take.speed, 0.1))
-        while take.t_us < end_us:
-            duration_us = min(step_us, end_us - take.t_us)
-            yield from filter(len, take.film(np.array([duration_us]), np.array([True])).windows)
+        camera, end_us = self._camera(), round(self.seconds * 1e6)
+        step_us = math.ceil(1e6 * min(MAX_TRAVEL_AT_ONCE_PX / camera.speed, 0.1))
+        while camera.t_us < end_us:
+            duration_us = min(step_us, end_us - camera.t_us)
+            if len(events := camera.record(duration_us)[0]):
+                yield events
 
     def frames(self) -> Iterator[Frame]:
-        take = self._take()
+        camera = self._camera()
         for number in range(math.floor(self.seconds * self.fps + 1e-9) + 1):
             t_us = round(1e6 * number / self.fps)
-            yield Frame(t_us, in_bytes(take.scene.render(np.array([take.speed * t_us / 1e6]))[0]))
+            yield Frame(
+                t_us, in_bytes(camera.scene.render(np.array([camera.speed * t_us / 1e6]))[0])
+            )
 
-    def _take(self) -> Take:
-        return Take(np.random.default_rng(self.seed), self.album, self.settings)
+    def _camera(self) -> Simulator:
+        return Simulator(np.random.default_rng(self.seed), self.photos, self.settings)
 
 
 @dataclass
@@ -119,7 +122,7 @@ class WatchedVideo(Recording):
 
 def sample_recording(seconds: float = 4.0) -> Recording:
     """A noisy VGA camera that wanders over a photo which no shipped model was trained on."""
-    settings = TakeSettings(
+    settings = SimulatorSettings(
         height=480,
         width=640,
         speed=(60, 60),
@@ -128,7 +131,7 @@ def sample_recording(seconds: float = 4.0) -> Recording:
         noise=NoiseSettings(rate_hz=(0.3, 0.3), hot_pixel_share=(1e-4, 1e-4)),
     )
     photo = sample_photo("motorcycle_left.png")
-    return FilmedPhotos(photo, Album([photo]), settings, seconds)
+    return MovingPhotos(photo, Photos([photo]), settings, seconds)
 
 
 def _read(files: Sequence[Path]) -> Iterator[np.ndarray]:

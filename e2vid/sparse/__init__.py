@@ -4,26 +4,54 @@
 numba kernels on a CPU. `spconv` hands the submanifold convolution to that library.
 """
 
-from importlib import import_module
-from types import ModuleType
-from typing import Literal, get_args
+from typing import Literal, Protocol, get_args
 
 import torch
 from torch import Tensor
 
-from e2vid.sparse import launch
+from e2vid.sparse import launch, plain
+from e2vid.sparse.sites import Sites
 from e2vid.sparse.window import Window
 
 Backend = Literal["auto", "plain", "tuned", "spconv"]
 
 
-def primitives(backend: Backend, device: torch.device) -> ModuleType:
-    """The module that implements a back end. "auto" is the fastest one for the device."""
+class Primitives(Protocol):
+    def voxelise(self, window: Window, bins: int, /) -> tuple[Sites, Tensor]: ...
+
+    def submanifold_gelu(
+        self, x: Tensor, sites: Sites, weight: Tensor, bias: Tensor, /
+    ) -> Tensor: ...
+
+    def conv_gru(
+        self,
+        state: Tensor,
+        x: Tensor,
+        sites: Sites,
+        of_x: Tensor,
+        of_state: Tensor,
+        bias: Tensor,
+        /,
+    ) -> Tensor: ...
+
+    def integrate(self, planes: Tensor, screening: float, /) -> Tensor: ...
+
+
+def primitives(backend: Backend, device: torch.device) -> Primitives:
+    """Those of a back end. "auto" is the fastest one for the device."""
     if backend not in get_args(Backend):
         raise ValueError(f"no back end {backend!r}; choose from {', '.join(get_args(Backend))}")
     if backend == "auto":
         backend = "tuned" if device.type == "cpu" and launch.threads_work else "plain"
-    return import_module(f"e2vid.sparse.{backend}")
+    if backend == "tuned":
+        from e2vid.sparse import tuned
+
+        return tuned
+    if backend == "spconv":
+        from e2vid.sparse import spconv
+
+        return spconv
+    return plain
 
 
 def dense_voxels(window: Window, bins: int = 5) -> Tensor:

@@ -1,13 +1,12 @@
 """The primitives in plain torch: the definition, the tests' oracle, and the path for a GPU."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from e2vid.sparse.sites import Activation, Sites, Term, grid_shape, tap_offsets
+from e2vid.sparse.sites import Sites, grid_shape, tap_offsets
 from e2vid.sparse.window import Window
 
 
@@ -48,24 +47,18 @@ def voxelise(
     return sites, voxels.view(-1, groups * bins)
 
 
-def convolve(terms: Sequence[Term], bias: Tensor, activation: Activation = "none") -> Tensor:
-    """(N, O): the activation of `bias` plus every term."""
-    total = bias
-    for features, table, weight in terms:
-        taps = features[table.T.clamp(min=0).long()] * (table.T >= 0)[..., None]  # (N, K, I)
-        total = total + taps.flatten(1) @ weight.flatten(0, 1)
-    return activate(total, activation)
+def convolve(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
+    """(N, O): for each site n, the sum of `features[table[k, n]] @ weight[k]` over the taps k.
+
+    `table` (K, N) is negative where a tap has no row, and `weight` is (K, I, O).
+    """
+    taps = features[table.T.clamp(min=0).long()] * (table.T >= 0)[..., None]  # (N, K, I)
+    return taps.flatten(1) @ weight.flatten(0, 1)
 
 
-def submanifold(
-    features: Tensor, sites: Sites, weight: Tensor, bias: Tensor, activation: Activation
-) -> Tensor:
-    """A 3×3 convolution that reads and writes only active sites. `weight` is (9, I, O)."""
-    return convolve([Term(features, sites.neighbours, weight)], bias, activation)
-
-
-def activate(features: Tensor, activation: Activation) -> Tensor:
-    return features if activation == "none" else getattr(F, activation)(features)
+def submanifold_gelu(features: Tensor, sites: Sites, weight: Tensor, bias: Tensor) -> Tensor:
+    """A 3×3 convolution that reads and writes only active sites, then GELU."""
+    return F.gelu(convolve(features, sites.neighbours, weight) + bias)
 
 
 def conv_gru(

@@ -1,12 +1,9 @@
 """Where a window's events fell."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-
-Activation = Literal["none", "relu", "gelu", "tanh"]
 
 
 class Sites(NamedTuple):
@@ -26,32 +23,12 @@ class Sites(NamedTuple):
         """The table of a 1×1 convolution."""
         return self.neighbours[4:5]
 
-    def active_around(self, taps: Sequence[int]) -> Tensor:
-        """(K, N) int32, the site at each of these taps, or -1."""
-        return torch.stack([self.neighbours[tap] for tap in taps])
-
-    def surroundings(self, taps: Sequence[int] = range(9)) -> Tensor:
-        """(K, N) int32, the grid cell at each of these taps."""
-        cells, columns = self.cells.int(), self.grid_shape[2]
-        return torch.stack([cells + ((tap // 3 - 1) * columns + tap % 3 - 1) for tap in taps])
-
     def to_planes(self, features: Tensor) -> Tensor:
         """(B, C, rows, columns), zero away from the sites."""
         batch_size, rows, columns = self.grid_shape
         grid = features.new_zeros(batch_size * rows * columns, features.shape[1])
         grid = grid.index_copy_(0, self.cells, features).unflatten(0, self.grid_shape)
         return grid[:, 1:-1, 1:-1].permute(0, 3, 1, 2).contiguous()
-
-
-class Term(NamedTuple):
-    """Adds `features[table[k, n]] @ weight[k]` to site n, for each tap k that has a row.
-
-    No row may appear twice in one tap.
-    """
-
-    features: Tensor  # (M, I) float32
-    table: Tensor  # (K, N) int32, negative for none
-    weight: Tensor  # (K, I, O) float32
 
 
 def grid_shape(batch_size: int, height: int, width: int, cell: int = 1) -> tuple[int, int, int]:

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from e2vid.sparse.plain import *  # noqa: F403
-from e2vid.sparse.plain import activate
-from e2vid.sparse.sites import Activation, Sites
+from e2vid.sparse.sites import Sites
 
 try:
     import spconv.pytorch as spconv
@@ -22,8 +21,8 @@ def _layer(inputs: int, outputs: int) -> torch.nn.Module:
         return spconv.SubMConv2d(inputs, outputs, 3, bias=False)
 
 
-def submanifold(  # type: ignore[no-redef]
-    features: Tensor, sites: Sites, weight: Tensor, bias: Tensor, activation: Activation
+def submanifold_gelu(  # type: ignore[no-redef]
+    features: Tensor, sites: Sites, weight: Tensor, bias: Tensor
 ) -> Tensor:
     used = sites.cells.nonzero()[:, 0]
     out = features.new_zeros(len(features), len(bias))
@@ -34,4 +33,4 @@ def submanifold(  # type: ignore[no-redef]
         filters = weight.unflatten(0, (3, 3)).permute(3, 0, 1, 2).contiguous()
         result = torch.func.functional_call(_layer(*weight.shape[1:]), {"weight": filters}, tensor)
         out = out.index_copy(0, used, result.features.to(out.dtype))
-    return activate(out + bias, activation)
+    return torch.nn.functional.gelu(out + bias)

@@ -10,11 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd import Function
 
-from e2vid.sparse import plain
 from e2vid.sparse.kernels import convolution, gru, poisson, voxels
 from e2vid.sparse.kernels.vectors import LANES
 from e2vid.sparse.launch import run, run_threaded, share_rows, thread_count
-from e2vid.sparse.sites import Activation, Sites, Term, grid_shape
+from e2vid.sparse.sites import Sites, grid_shape
 from e2vid.sparse.window import Window
 
 
@@ -37,27 +36,33 @@ def voxelise(window: Window, bins: int) -> tuple[Sites, Tensor]:
 
 
 def _convolve(
-    features: Tensor, table: Tensor, weight: Tensor, bias: Tensor, activation: Activation
-) -> Tensor:
+    features: Tensor, table: Tensor, weight: Tensor, bias: Tensor, gelu: bool, slopes: bool = False
+) -> tuple[Tensor, Tensor]:
+    """The outputs and, if asked for, the slope of GELU at each."""
     if weight.shape != (len(table), features.shape[1], len(bias)):
         raise ValueError(f"a weight of shape {tuple(weight.shape)} does not fit its features")
-    wide_bias, code = _in_whole_vectors(bias), convolution.ACTIVATIONS[activation]
-    out = torch.empty(table.shape[1], len(wide_bias))
-    inputs = features, table, _in_whole_vectors(weight), wide_bias, code
-    run_threaded(convolution.forward, out, *inputs)
-    return out if wide_bias is bias else out[:, : len(bias)].contiguous()
+    wide_bias = _in_whole_vectors(bias)
+    out, kept = (torch.empty(table.shape[1] * used, len(wide_bias)) for used in (True, slopes))
+    inputs = features, table, _in_whole_vectors(weight), wide_bias, gelu
+    run_threaded(convolution.forward, out, kept, *inputs)
+    if wide_bias is bias:
+        return out, kept
+    return out[:, : len(bias)].contiguous(), kept[:, : len(bias)]
 
 
 class _Convolve(Function):
     @staticmethod
-    def forward(ctx: Any, features: Tensor, table: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        ctx.save_for_backward(features, table, weight)
-        return _convolve(features, table, weight, bias, "none")
+    def forward(
+        ctx: Any, features: Tensor, table: Tensor, weight: Tensor, bias: Tensor, gelu: bool
+    ) -> Tensor:
+        out, slopes = _convolve(features, table, weight, bias, gelu, slopes=gelu)
+        ctx.save_for_backward(features, table, weight, slopes)
+        return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        features, table, weight = ctx.saved_tensors
-        gradient, for_features = gradient.contiguous(), None
+        features, table, weight, slopes = ctx.saved_tensors
+        gradient, for_features = gradient * slopes if len(slopes) else gradient, None
         if ctx.needs_input_grad[0]:
             transposed = _in_whole_vectors(weight.transpose(1, 2))
             out = torch.zeros(len(features), transposed.shape[2])
@@ -66,19 +71,17 @@ class _Convolve(Function):
         wide = _in_whole_vectors(gradient)
         parts = torch.zeros(thread_count(), *weight.shape[:2], wide.shape[1])
         run_threaded(convolution.add_weight_gradient, parts, features, table, wide)
-        return for_features, None, parts.sum(0)[..., : weight.shape[2]], gradient.sum(0)
+        return for_features, None, parts.sum(0)[..., : weight.shape[2]], gradient.sum(0), None
 
 
-def _layer(term: Term, bias: Tensor, activation: Activation = "none") -> Tensor:
-    if _needs_gradient(*term, bias):
-        return plain.activate(_Convolve.apply(*term, bias), activation)
-    return _convolve(*term, bias, activation)
+def _layer(features: Tensor, table: Tensor, weight: Tensor, bias: Tensor, gelu: bool) -> Tensor:
+    if _needs_gradient(features, weight, bias):
+        return _Convolve.apply(features, table, weight, bias, gelu)
+    return _convolve(features, table, weight, bias, gelu)[0]
 
 
-def submanifold(
-    features: Tensor, sites: Sites, weight: Tensor, bias: Tensor, activation: Activation
-) -> Tensor:
-    return _layer(Term(features, sites.neighbours, weight), bias, activation)
+def submanifold_gelu(features: Tensor, sites: Sites, weight: Tensor, bias: Tensor) -> Tensor:
+    return _layer(features, sites.neighbours, weight, bias, gelu=True)
 
 
 class _ConvGru(Function):
@@ -119,7 +122,7 @@ def conv_gru(
     if state.shape != (batch_size, 2, rows - 2, columns - 2):
         raise ValueError(f"a state of shape {tuple(state.shape)} does not fit this window")
     to_taps = _in_whole_vectors(input_weight.transpose(0, 1).flatten(1))[None]
-    taps = _layer(Term(features, sites.itself, to_taps), torch.zeros(to_taps.shape[2]))
+    taps = _layer(features, sites.itself, to_taps, torch.zeros(to_taps.shape[2]), gelu=False)
     inputs = state, taps, state_weight, bias
     return _ConvGru.apply(*inputs, sites.cells, _needs_gradient(*inputs))
 

@@ -11,14 +11,15 @@ from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
 from e2vid.recordings import Recording
-from e2vid.simulation.chance import Range, log_uniform
+from e2vid.simulation.camera import Sample
 from e2vid.simulation.noise import NoiseClip
-from e2vid.simulation.photos import Album
-from e2vid.simulation.takes import Footage, Take, TakeSettings
+from e2vid.simulation.photos import Photos
+from e2vid.simulation.sampling import Range, log_uniform
+from e2vid.simulation.simulator import Simulator, SimulatorSettings
 from e2vid.sparse.window import Window
 from e2vid.training.recorded import Playback
 
-_Sequences = Iterator[tuple[Footage, bool]]  # each with whether it starts a take
+_Sequences = Iterator[tuple[Sample, bool]]  # each with whether it starts a scene
 
 
 class Batch(NamedTuple):
@@ -26,7 +27,7 @@ class Batch(NamedTuple):
 
     windows: list[Window]
     frames: Tensor  # (T, B, 1, H, W) float32, the truth at the end of each window
-    fresh: Tensor  # (B,) bool, sequences that start a new take
+    fresh: Tensor  # (B,) bool, sequences that start a new scene
     stream: int
 
     @property
@@ -34,10 +35,10 @@ class Batch(NamedTuple):
         return len(self.fresh)
 
 
-def batch_of(footage: Sequence[Footage], fresh: Sequence[bool], stream: int = 0) -> Batch:
-    frames = torch.from_numpy(np.stack([item.frames for item in footage], 1))[:, :, None]
-    steps = zip(*(item.windows for item in footage), strict=True)
-    windows = [Window.of(samples, *frames.shape[-2:]) for samples in steps]
+def batch_of(samples: Sequence[Sample], fresh: Sequence[bool], stream: int = 0) -> Batch:
+    frames = torch.from_numpy(np.stack([sample.frames for sample in samples], 1))[:, :, None]
+    steps = zip(*(sample.windows for sample in samples), strict=True)
+    windows = [Window.of(step, *frames.shape[-2:]) for step in steps]
     return Batch(windows, frames, torch.tensor(fresh), stream)
 
 
@@ -45,14 +46,14 @@ def batch_of(footage: Sequence[Footage], fresh: Sequence[bool], stream: int = 0)
 class SimulatedBatches(IterableDataset[Batch]):
     """`count` batches, which depend only on `seeds` and on which worker makes them."""
 
-    album: Album
+    photos: Photos
     noise_clips: Sequence[NoiseClip]
-    take: TakeSettings
+    settings: SimulatorSettings
     batch_size: int
     windows: int
     count: int
     seeds: tuple[int, ...]
-    sequences_per_take: Range = (1, 1)
+    sequences_per_scene: Range = (1, 1)
     streams: int = 1
     scales: Sequence[float] = (1,)
     recordings: Sequence[Recording] = ()
@@ -65,21 +66,21 @@ class SimulatedBatches(IterableDataset[Batch]):
         streams = [self._stream(rng, scale) for scale in islice(cycle(self.scales), self.streams)]
         for number in range(len(range(index, self.count, workers))):
             stream = number % self.streams
-            footage, fresh = zip(*map(next, streams[stream]), strict=True)
-            yield batch_of(footage, fresh, index * self.streams + stream)
+            samples, fresh = zip(*map(next, streams[stream]), strict=True)
+            yield batch_of(samples, fresh, index * self.streams + stream)
 
     def _stream(self, rng: np.random.Generator, scale: float) -> list[_Sequences]:
         count = max(1, round(self.batch_size / scale**2))
-        return [self._sequences(rng, self.take.scaled(scale)) for _ in range(count)]
+        return [self._sequences(rng, self.settings.scaled(scale)) for _ in range(count)]
 
-    def _sequences(self, rng: np.random.Generator, settings: TakeSettings) -> _Sequences:
+    def _sequences(self, rng: np.random.Generator, settings: SimulatorSettings) -> _Sequences:
         playback = Playback(rng, self.recordings, settings.height, settings.width)
         while True:
             if self.recordings and rng.random() < self.recording_share:
-                sequences = playback.take(self.windows)
+                sequences = playback.crop(self.windows)
             else:
-                take = Take(rng, self.album, settings, self.noise_clips)
-                sequences = map(take.sequence, repeat(self.windows))
-            length = round(log_uniform(rng, self.sequences_per_take))
-            for position, footage in enumerate(islice(sequences, length)):
-                yield footage, position == 0
+                simulator = Simulator(rng, self.photos, settings, self.noise_clips)
+                sequences = map(simulator.sequence, repeat(self.windows))
+            length = round(log_uniform(rng, self.sequences_per_scene))
+            for position, sample in enumerate(islice(sequences, length)):
+                yield sample, position == 0

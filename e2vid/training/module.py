@@ -22,7 +22,6 @@ from e2vid.training.losses import Loss
 from e2vid.training.soap import Soap
 
 VALIDATE_EVERY = 5  # windows
-VALIDATION_SETS = ("val", "unseen_noise")
 SCORES = {"mse": metrics.mse, "ssim": metrics.ssim, "correlation": metrics.correlation}
 
 
@@ -70,8 +69,11 @@ class Reconstruction(LightningModule):
             _load_weights(network, initial_weights)
         if trained_weights:
             _train_only(network, trained_weights)
-        self.means = ModuleDict({f"{s}/{n}": MeanMetric() for s in VALIDATION_SETS for n in SCORES})
         self._carried: dict[int, State] = {}
+
+    def setup(self, stage: str) -> None:
+        self._sets = list(self.trainer.datamodule.validation_sets)  # type: ignore[attr-defined]
+        self.means = ModuleDict({f"{s}/{n}": MeanMetric() for s in self._sets for n in SCORES})
 
     def unroll(
         self, batch: Batch, state: State, every: int, also: tuple[int, ...] = ()
@@ -107,7 +109,7 @@ class Reconstruction(LightningModule):
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
         """Scores the sequence, and returns its pictures above their truths, (S, 2H, W)."""
         images, truths, _ = self.unroll(batch, self._initial_state(batch), VALIDATE_EVERY)
-        images, prefix = images.float().clamp(0, 1), VALIDATION_SETS[dataloader_idx]
+        images, prefix = images.float().clamp(0, 1), self._sets[dataloader_idx]
         log = partial(self.log, batch_size=1, add_dataloader_idx=False)
         for name, score in SCORES.items():
             mean = cast(MeanMetric, self.means[f"{prefix}/{name}"])

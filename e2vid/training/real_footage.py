@@ -18,12 +18,14 @@ class RealFootage(Callback):
     """Logs `real/SCORE` and `real/RECORDING/SCORE`, and leaves a sheet of pictures."""
 
     def setup(self, trainer: Trainer, module: Any, stage: str) -> None:
-        sources = trainer.datamodule.validation_recordings  # type: ignore[attr-defined]
+        data = trainer.datamodule  # type: ignore[attr-defined]
+        sources = data.validation_recordings
         self._schedules = [Schedule(s, PROTOCOLS["matched"], every=1, cuts=True) for s in sources]
         if sources:
             device = str(trainer.strategy.root_device)
             self._feeding = Feeding(device=device)
-            self._scorer = Scorer(MATCHED, False, "vgg", None, "auto", device)
+            names = [name for name in MATCHED if data.real_lpips or "lpips" not in name]
+            self._scorer = Scorer(names, False, "vgg", None, "auto", device)
             for reason in self._scorer.not_measured.values():
                 logging.getLogger("e2vid").warning("real/lpips is not measured: %s", reason)
 

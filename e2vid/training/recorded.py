@@ -1,4 +1,4 @@
-"""Takes cut from recordings that have true frames: a window is the events between two frames."""
+"""Samples cut from recordings that have true frames: a window is the events between two frames."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -9,27 +9,28 @@ import numpy as np
 from e2vid.evaluation.sequences import between
 from e2vid.events import Events
 from e2vid.recordings import Frame, Recording, open_recording
-from e2vid.simulation.chance import pick
-from e2vid.simulation.takes import Footage, TakeSettings
+from e2vid.simulation.camera import Sample
+from e2vid.simulation.sampling import pick
+from e2vid.simulation.simulator import SimulatorSettings
 
 
-def with_frames(path: Path, take: TakeSettings) -> Recording:
-    """The recording, if takes of this size can be cut from it."""
+def with_frames(path: Path, crop: SimulatorSettings) -> Recording:
+    """The recording, if crops of this size can be cut from it."""
     recording = open_recording(path)
     if len(recording.frame_times_us()) < 2:
         raise ValueError(f"{path}: has fewer than two frames to learn from")
-    if recording.width < take.width or recording.height < take.height:
+    if recording.width < crop.width or recording.height < crop.height:
         raise ValueError(
-            f"{path}: is {recording.width}x{recording.height}, smaller than data.take's"
-            f" {take.width}x{take.height}"
+            f"{path}: is {recording.width}x{recording.height}, smaller than data.training's"
+            f" {crop.width}x{crop.height}"
         )
     return recording
 
 
 class Playback:
-    """Plays random recordings one after another. A take goes on where the last one ended.
+    """Plays random recordings one after another. A crop goes on where the last one ended.
 
-    Files are streamed, so only the first take has to read its way to a random start.
+    Files are streamed, so only the first crop has to read its way to a random start.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class Playback:
         self._rng, self._recordings, self._size = rng, recordings, (height, width)
         self._steps: Iterator[tuple[Events, Frame]] | None = None
 
-    def take(self, windows: int) -> Iterator[Footage]:
+    def crop(self, windows: int) -> Iterator[Sample]:
         """Sequences of one randomly mirrored crop, until the recording ends."""
         rng, (height, width) = self._rng, self._size
         place, mirrored = rng.random(2), rng.random() < 0.5
@@ -53,7 +54,7 @@ class Playback:
             # A recording that ends early stands still for the rest of the sequence.
             missing = windows - len(steps)
             frames = np.pad(frames, ((0, missing), (0, 0), (0, 0)), "edge") / np.float32(255)
-            yield Footage(crops + [Events.empty()] * missing, frames)
+            yield Sample(crops + [Events.empty()] * missing, frames)
             steps = self._next(windows)
 
     def _next(self, windows: int) -> list[tuple[Events, Frame]]:

@@ -40,10 +40,10 @@ def prepare(options: Namespace) -> None:
     """A test needs trained weights, and none of the training data that its config names."""
     if options.ckpt_path is None and options.model.initial_weights is None:
         raise ValueError("nothing trained to test; pass --ckpt_path or --model.initial_weights")
-    for option in "day_photos", "night_photos", "recordings", "unseen_noise":
+    for option in "day_photos", "night_photos", "recordings", "unseen_noise", "also_validate":
         options.data[option] = None
     options.data.validation_recordings = None
-    options.data.take.noise.recorded = options.data.validation.noise.recorded = "none"
+    options.data.training.noise.recorded = options.data.validation.noise.recorded = "none"
 
 
 def check_network(network: Network, options: Namespace) -> None:

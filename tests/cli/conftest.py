@@ -14,7 +14,7 @@ TINY = [
     "--trainer.accelerator=cpu", "--trainer.devices=1",
     *(
         f"--data.{part}.{setting}"
-        for part in ("take", "validation")
+        for part in ("training", "validation")
         for setting in ("height=24", "width=25", "noise.recorded=none")
     ),
 ]  # fmt: skip

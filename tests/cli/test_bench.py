@@ -38,13 +38,14 @@ def test_peak_memory_is_that_of_the_job_alone():
 def test_geometry_measures_a_known_delay(monkeypatch):
     from e2vid.evaluation.benchmark import behaviour
 
-    shoots, start = [], behaviour._Shoot.__init__
+    cameras, circling = [], behaviour._circling
     monkeypatch.setattr(
-        behaviour._Shoot, "__init__", lambda s, *a, **k: (shoots.append(s), start(s, *a, **k))[1]
+        behaviour, "_circling", lambda *a, **k: cameras.append(circling(*a, **k)) or cameras[-1]
     )
 
-    def eight_ms_late(camera):
-        return in_bytes(shoots[0].scene.render(np.array([shoots[0].travel - 0.008]))[0])
+    def eight_ms_late(reconstructor):
+        (camera,) = cameras
+        return in_bytes(camera.scene.render(np.array([camera.travel - 0.008 * camera.speed]))[0])
 
     monkeypatch.setattr(behaviour.Reconstructor, "image", eight_ms_late)
     (row,) = behaviour.geometry(SimpleNamespace(models=["grey"]))

@@ -6,7 +6,7 @@ import torch
 
 from e2vid.evaluation import metrics
 from e2vid.evaluation.suite import CLIPS, SuiteClip
-from e2vid.simulation.photos import albums, read_photo
+from e2vid.simulation.photos import photo_split, read_photo
 
 clip = cache(SuiteClip)
 
@@ -32,7 +32,7 @@ def test_each_clip_is_the_one_that_the_published_scores_are_of(name):
 
 
 def test_training_and_validation_by_default_meet_none_of_its_photos():
-    used = [photo for album in albums(None, None, "") for photo in album.day]
+    used = [photo for photos in photo_split(None, None, "") for photo in photos.day]
     assert len({read_photo(photo).tobytes() for photo in used}) == len(used) >= 10
     scored = {name.split("_")[0] for clip in CLIPS.values() for name in clip.photos}
     assert not scored & {photo.name.split("_")[0] for photo in used}  # nor a pair's other view

@@ -82,10 +82,8 @@ def test_a_hand_made_window_off_the_sensor_is_refused():
 
 @each_case
 @pytest.mark.parametrize("backend", ["plain", "tuned", "spconv"])
-@pytest.mark.parametrize(
-    ("inputs", "outputs", "activation"), [(5, 48, "gelu"), (32, 7, "relu"), (16, 16, "tanh")]
-)
-def test_submanifold_is_a_masked_dense_convolution(backend, case, inputs, outputs, activation):
+@pytest.mark.parametrize(("inputs", "outputs"), [(5, 48), (32, 7), (16, 16)])
+def test_submanifold_is_a_masked_dense_convolution(backend, case, inputs, outputs):
     if backend == "spconv":
         pytest.importorskip("spconv")
     ops = primitives(backend, torch.device("cpu"))
@@ -95,11 +93,11 @@ def test_submanifold_is_a_masked_dense_convolution(backend, case, inputs, output
     planes = parameter(window.batch_size, inputs, window.height, window.width)
     weight, bias = parameter(9, inputs, outputs), parameter(outputs)
     dense = F.conv2d(planes * mask, weight.permute(2, 1, 0).unflatten(2, (3, 3)), bias, padding=1)
-    expected = getattr(F, activation)(dense) * mask
+    expected = F.gelu(dense) * mask
 
     def sparse():
         features = at_sites(planes, sites)
-        return sites.to_planes(ops.submanifold(features, sites, weight, bias, activation))
+        return sites.to_planes(ops.submanifold_gelu(features, sites, weight, bias))
 
     with torch.no_grad():
         torch.testing.assert_close(sparse(), expected, atol=2e-5, rtol=1e-5)

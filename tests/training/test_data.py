@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from e2vid.simulation.noise import NoiseSettings
-from e2vid.simulation.takes import TakeSettings
+from e2vid.simulation.simulator import SimulatorSettings
 from e2vid.training.data import SimulatedData
 
-SMALL = TakeSettings(height=24, width=32)
+SMALL = SimulatorSettings(height=24, width=32)
 
 
 def data(rank=0, step=0, **options):
-    options = {"take": SMALL, "validation": SMALL, "batches_per_epoch": 4, **options}
+    options = {"training": SMALL, "validation": SMALL, "batches_per_epoch": 4, **options}
     module = SimulatedData(validation_sequences=2, validation_windows=3, **options)
     module.trainer = SimpleNamespace(global_rank=rank, global_step=step, world_size=1)
     return module
@@ -51,8 +51,8 @@ def test_workers_make_different_sequences():
 
 
 def test_validation_ignores_the_training_options():
-    quiet = TakeSettings(height=16, width=16, noise=NoiseSettings(synthetic_share=0))
-    other = data(seed=5, take=quiet, batch_size=1)
+    quiet = SimulatorSettings(height=16, width=16, noise=NoiseSettings(synthetic_share=0))
+    other = data(seed=5, training=quiet, batch_size=1)
     assert digests(other.val_dataloader()[0]) == digests(data().val_dataloader()[0])
 
 
@@ -74,7 +74,7 @@ def test_validation_has_photos_of_its_own(tmp_path):
 @pytest.mark.parametrize("option", ["day_photos", "night_photos", "noise"])
 @pytest.mark.parametrize("folder", ["", "missing"])
 def test_a_missing_or_empty_folder_names_its_option(tmp_path, option, folder):
-    recorded = TakeSettings(noise=NoiseSettings("stretched" if option == "noise" else "none"))
+    recorded = SimulatorSettings(noise=NoiseSettings("stretched" if option == "noise" else "none"))
     value = [tmp_path / folder] if option == "noise" else tmp_path / folder
     with pytest.raises((ValueError, FileNotFoundError), match=rf"data\.{option}"):
-        data(take=recorded, **{option: value})
+        data(training=recorded, **{option: value})

@@ -2,7 +2,7 @@ import h5py
 import numpy as np
 import pytest
 
-from e2vid.simulation.takes import TakeSettings
+from e2vid.simulation.simulator import SimulatorSettings
 from e2vid.training.data import SimulatedData
 
 
@@ -24,10 +24,15 @@ def moving_dot(path, frames=14):
 
 
 def test_each_window_leads_to_its_frame_through_crops_mirrors_and_file_ends(tmp_path):
-    take = TakeSettings(height=8, width=9)
-    options = {"windows": 4, "batch_size": 1, "batches_per_epoch": 40, "sequences_per_take": (1, 5)}
+    training = SimulatorSettings(height=8, width=9)
+    options = {
+        "windows": 4,
+        "batch_size": 1,
+        "batches_per_epoch": 40,
+        "sequences_per_scene": (1, 5),
+    }
     data = SimulatedData(
-        recordings=[moving_dot(tmp_path / "a.h5")], recording_share=1, take=take, **options
+        recordings=[moving_dot(tmp_path / "a.h5")], recording_share=1, training=training, **options
     )
     seen = set()
     for batch in data.train_dataloader():

@@ -5,10 +5,10 @@ from functools import lru_cache
 import numpy as np
 
 from e2vid.events import Events
-from e2vid.simulation.photos import Album, sample_photo
+from e2vid.simulation.photos import Photos, sample_photo
 from e2vid.simulation.scenes import SceneSettings
 from e2vid.simulation.sensor import SensorSettings
-from e2vid.simulation.takes import Take, TakeSettings
+from e2vid.simulation.simulator import Simulator, SimulatorSettings
 
 PHOTO = "motorcycle_left.png"
 MAX_SIMULATED_EVENTS = 6_000_000  # longer streams repeat these
@@ -24,15 +24,15 @@ def moving_edges(width: int, height: int, count: int, rate_hz: float = 1e6) -> E
 @lru_cache(maxsize=4)
 def _simulated(width: int, height: int) -> Events:
     zoom = max(width / 700, 0.5)
-    settings = TakeSettings(
+    settings = SimulatorSettings(
         height,
         width,
         speed=(200, 200),
         scene=SceneSettings(still_camera_share=0, objects=(0, 0), zoom=(zoom, zoom)),
         sensor=SensorSettings(threshold=(0.3, 0.3), mismatch=(0.1, 0.1), log_eps=(0.02, 0.02)),
     )
-    take = Take(np.random.default_rng(0), Album([sample_photo(PHOTO)]), settings)
+    camera = Simulator(np.random.default_rng(0), Photos([sample_photo(PHOTO)]), settings)
     parts: list[Events] = []
     while sum(map(len, parts)) < min(8 * width * height, MAX_SIMULATED_EVENTS):
-        parts += take.film(np.array([10_000]), np.array([True])).windows
+        parts.append(camera.record(10_000)[0])
     return Events.concatenate(parts[1:])  # at first no pixel is near its threshold

@@ -172,7 +172,7 @@ def kernels(bench: Bench) -> Iterator[Row]:
             for density in 0.01, 0.1:
                 events = moving_edges(*size, max(1, round(density * size.pixels)))
                 sites, _ = tuned.voxelise(Window.of([events], size.height, size.width), 5)
-                layer = partial(tuned.submanifold, sites=sites, weight=weight, bias=bias)
+                layer = partial(tuned.submanifold_gelu, sites=sites, weight=weight, bias=bias)
                 features = [torch.rand(len(sites.cells), 32)] * len(runs)
                 time_ms = np.median(milliseconds(partial(layer, activation="gelu"), features))
                 speed = 2e-6 * int((sites.neighbours >= 0).sum()) * weight[0].numel() / time_ms

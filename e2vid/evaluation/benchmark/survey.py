@@ -31,7 +31,7 @@ SECONDS = 4
 _PACKAGE, _IMPORTER = Path(e2vid.__file__).parent, "_find_and_load"
 _FIT = (
     "fit --config={recipe} --data.day_photos=null --data.night_photos=null"
-    " --data.take.noise.recorded=none --data.validation.noise.recorded=none"
+    " --data.training.noise.recorded=none --data.validation.noise.recorded=none"
     " --data.validation_sequences=1 --trainer.max_epochs=1 --data.batches_per_epoch={steps}"
     " --model.loss.lpips=0"
 )

@@ -12,14 +12,15 @@ from torch import Tensor, nn
 from e2vid.events import MAX_TIME_US, CountRule
 from e2vid.models.event_driven import cells
 from e2vid.models.event_driven.cells import WRITE_GATES
-from e2vid.models.event_driven.tone import BLOCK, Tone, block_means, develop
+from e2vid.models.event_driven.tone import BLOCK, Tone, block_means, tone_map
 from e2vid.models.network import Network, filters
-from e2vid.sparse import Backend, plain
-from e2vid.sparse.sites import Term, grid_shape
+from e2vid.sparse import Backend
+from e2vid.sparse.plain import convolve, integrate, voxelise
+from e2vid.sparse.sites import grid_shape
 from e2vid.sparse.window import Window
 
 CELL = 2  # pixels along a cell's side: events cluster, so cells are far fewer than events
-CROSS = (1, 3, 4, 5, 7)  # of the nine taps: up, left, centre, right and down
+CROSS = [1, 3, 4, 5, 7]  # of the nine taps: up, left, centre, right and down
 BINS = 2
 VOXELS = CELL * CELL * 2 * BINS
 RECENCIES = 10
@@ -46,7 +47,7 @@ class EventDriven(Network):
     """Each 2×2 cell with events updates its memory from its surroundings; the rest stand still.
 
     The picture is the integral of the gradient that the cells read out, pulled at large scales
-    towards their estimate of brightness, plus their fine detail. `Tone` then develops it.
+    towards their estimate of brightness, plus their fine detail. `Tone` maps it to grey levels.
 
     Args:
         memory: channels that each cell keeps, a multiple of 16.
@@ -103,32 +104,24 @@ class EventDriven(Network):
         return CellState(memory, planes, never, height, width)
 
     def step(self, state: CellState, window: Window) -> CellState:
-        sites, voxels = plain.voxelise(window, BINS, CELL, split_polarity=True)
+        sites, voxels = voxelise(window, BINS, CELL, split_polarity=True)
         voxels = voxels.clamp_(max=MAX_COUNT)
         recency, now = cells.recency(state.stamps_us, sites, window)
         # The four corners would cost 40% more, and add next to nothing.
-        itself, active = sites.itself, sites.active_around(CROSS)
-        senses = [
-            Term(voxels, active, self.from_voxels),
-            Term(state.memory.flatten(0, 2), sites.surroundings(CROSS), self.from_memory),
-            Term(recency, itself, self.from_recency),
-        ]
-        hidden = plain.convolve(senses, self.hidden_bias, "relu")
+        active, around = sites.neighbours[CROSS], cells.surroundings(sites)[CROSS]
+        hidden = self.hidden_bias + convolve(voxels, active, self.from_voxels)
+        hidden = hidden + convolve(state.memory.flatten(0, 2), around, self.from_memory)
+        hidden = (hidden + recency @ self.from_recency[0]).relu()
         # A product, since a gradient is a rate of events times the direction of motion.
-        gain = plain.convolve([Term(hidden, itself, self.mix_gain)], self.mix_gain_bias, "tanh")
-        mixed = plain.convolve([Term(hidden, active, self.mix)], self.mix_bias).mul_(gain)
-        drives = [
-            Term(mixed, itself, self.drive_from_mixed),
-            Term(hidden, itself, self.drive_from_hidden),
-            Term(voxels, itself, self.drive_from_voxels),
-        ]
-        drive = plain.convolve(drives, self.drive_bias)
+        gain = (hidden @ self.mix_gain[0] + self.mix_gain_bias).tanh()
+        mixed = gain * (convolve(hidden, active, self.mix) + self.mix_bias)
+        drive = self.drive_bias + mixed @ self.drive_from_mixed[0]
+        drive = drive + hidden @ self.drive_from_hidden[0] + voxels @ self.drive_from_voxels[0]
         # No cell can see that the whole scene has stopped, and noise would wear its picture down.
         drive[:, -WRITE_GATES:].sub_(cells.likely_noise(sites, voxels), alpha=NOISE_SHUTS_GATES)
         memory = cells.gated_update(state.memory, sites, drive, MEMORY_LIMIT)
         # No bias: it would integrate into a ramp across a large sensor.
-        read_out = Term(memory, itself, self.read_out * self.plane_scales)
-        planes = plain.convolve([read_out], torch.zeros_like(self.plane_scales))
+        planes = memory @ (self.read_out[0] * self.plane_scales)
         stamps_us = state.stamps_us.clone()
         stamps_us.view(-1).index_copy_(0, sites.cells, now)
         stamps_us[0, 0, 0] = NEVER_US  # where the spare slots point
@@ -141,10 +134,10 @@ class EventDriven(Network):
     def image(self, state: CellState) -> Tensor:
         planes = F.pixel_shuffle(state.planes[:, 1:-1, 1:-1].permute(0, 3, 1, 2), CELL)
         planes = planes[..., : state.height, : state.width]
-        brightness = plain.integrate(planes[:, :3], self.screening) + planes[:, 3:] + self.exposure
+        brightness = integrate(planes[:, :3], self.screening) + planes[:, 3:] + self.exposure
         # Events measure log brightness, and a sigmoid is exponential in the shadows.
         if self.tone is None:
             return brightness.sigmoid()
         memory = block_means(state.memory, BLOCK // CELL, border=1)
         tone = self.tone(memory, block_means(brightness[:, 0, :, :, None], BLOCK))
-        return develop(brightness, tone, BLOCK)
+        return tone_map(brightness, tone, BLOCK)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from e2vid.sparse.sites import Sites
+from e2vid.sparse.sites import Sites, tap_offsets
 from e2vid.sparse.window import Window
 
 WRITE_GATES = 16  # channel c of a gated update has the gate c mod 16
@@ -13,6 +13,11 @@ CLUSTERED_EXCESS = 0.08  # even noise has 0, real cameras' 0.07 to 0.2, motion b
 NOT_LONE = 5.0  # active neighbours plus events, which noise gives few of its sites
 
 
+def surroundings(sites: Sites) -> Tensor:
+    """(9, N): the grid's cell at each tap."""
+    return sites.cells + tap_offsets(sites.grid_shape[2], sites.cells.device)
+
+
 def recency(stamps_us: Tensor, sites: Sites, window: Window) -> tuple[Tensor, Tensor]:
     """How lately things happened, from 1 (just now) to 0 (never), and each site's present time.
 
@@ -20,7 +25,7 @@ def recency(stamps_us: Tensor, sites: Sites, window: Window) -> tuple[Tensor, Te
     """
     sample = sites.cells // (sites.grid_shape[1] * sites.grid_shape[2])
     first, now = (time[sample] for time in window.span())
-    then = torch.cat([stamps_us.flatten()[sites.surroundings().long()], first[None]])
+    then = torch.cat([stamps_us.flatten()[surroundings(sites)], first[None]])
     age = (now - then).clamp(min=0).float().T
     return 1 / (1 + (age / RECENCY_SCALE_US).sqrt()), now
 

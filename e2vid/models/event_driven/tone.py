@@ -10,7 +10,7 @@ BLOCK = 8  # pixels along a block's side
 # Two wide blurs, of about 22 and 70 pixels, with which to undo the pull towards the anchor.
 BLUR_SCREENINGS = (0.002 * BLOCK**2, 0.0002 * BLOCK**2)
 BLUR_GAINS = (2.0, 3.0)
-NEUTRAL_TONE = (1.0, 0.0, 0.5)  # gain, offset and smoothing, as `develop` takes them
+NEUTRAL_TONE = (1.0, 0.0, 0.5)  # gain, offset and smoothing, as `tone_map` takes them
 TONE_SCALES = (1.0, 1.0, 2.0)
 
 
@@ -74,7 +74,7 @@ def block_means(grid: Tensor, side: int, border: int = 0) -> Tensor:
     return F.avg_pool2d(inside.permute(0, 3, 1, 2), side, ceil_mode=True, count_include_pad=False)
 
 
-def develop(brightness: Tensor, tone: Tensor, side: int) -> Tensor:
+def tone_map(brightness: Tensor, tone: Tensor, side: int) -> Tensor:
     """sigmoid(gain × u + offset + smoothing × (blurred u − u)) of `brightness` u (B, 1, H, W).
 
     `tone` (B, 3, h, w) holds those three for each square of `side` pixels, and is interpolated.

@@ -30,11 +30,11 @@ data:
   noise: [../shared/data/noise/prophesee_hd_static.npz]
   batch_size: 4
   windows: 8
-  sequences_per_take: [1, 12]
+  sequences_per_scene: [1, 12]
   streams: 32
   scales: [1, 1.22, 2.5, 1, 1.22, 1.5, 1, 3]  # 1.5 trains stride 2, and those above stride 4
   batches_per_epoch: 1000
-  take: &take
+  training: &training
     height: 64
     width: 64
     head_start_px: 3
@@ -71,7 +71,7 @@ data:
       synthetic_share: 0.8
       rate_hz: [0.02, 5.0]
       light_dependence: [-0.5, 3.0]
-  validation: {<<: *take, height: 96, width: 128}
+  validation: {<<: *training, height: 96, width: 128}
   validation_sequences: 16
   validation_windows: 40
 seed_everything: 2

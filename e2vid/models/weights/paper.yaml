@@ -19,10 +19,10 @@ data:
   noise: [../shared/data/noise/prophesee_hd_static.npz]
   batch_size: 4
   windows: 12
-  sequences_per_take: [1.5, 16]
+  sequences_per_scene: [1.5, 16]
   streams: 3
   batches_per_epoch: 300
-  take: &take
+  training: &training
     height: 64
     width: 64
     window_travel_px: [0.5, 3.0]
@@ -45,7 +45,7 @@ data:
       bandwidth_hz: [100, 5000]
     noise: {recorded: true_rate, synthetic_share: 0.85}
   validation:
-    <<: *take
+    <<: *training
     height: 128
     width: 160
   validation_sequences: 16

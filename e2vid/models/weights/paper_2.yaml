@@ -6,9 +6,9 @@ model:
 data:
   windows: 16
   batch_size: 3
-  take: &take
+  training: &training
     window_travel_px: [0.25, 2.0]
     window_noise: [0.02, 0.08]
-  validation: *take
+  validation: *training
 trainer:
   max_epochs: 12

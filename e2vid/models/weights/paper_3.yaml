@@ -9,7 +9,7 @@ data:
   streams: 12
   scales: [1, 1, 2]
   batches_per_epoch: 1500
-  take:
+  training:
     scene: {gamma: [0.7, 1.7], gain: [0.6, 1.3], lighting: 0.35, blur_px: [0.0, 0.9]}
     sensor: {log_eps: [0.008, 0.2], highlights: [-0.8, 1.6]}
 seed_everything: 3

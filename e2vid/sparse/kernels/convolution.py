@@ -9,10 +9,9 @@ from numba import prange
 
 from e2vid.compiled import inlined, kernel, prefetch, threaded_kernel
 from e2vid.sparse.kernels.tiles import TILE_ROWS, add_outer_products, add_products
-from e2vid.sparse.kernels.vectors import LANES, Vector, gelu, load, maximum, store, tanh
+from e2vid.sparse.kernels.vectors import LANES, gelu, gelu_slope, load, store
 
 BLOCK = 96
-ACTIVATIONS = {"none": 0, "relu": 1, "gelu": 2, "tanh": 3}
 
 
 @inlined
@@ -36,38 +35,15 @@ def _prefetch_rows(features: np.ndarray, rows: np.ndarray, first: int, count: in
             prefetch(features, rows[np.uint64(pair)] * width + column)
 
 
-@inlined
-def _add_term(
-    out: np.ndarray,
-    features: np.ndarray,
-    table: np.ndarray,
-    weight: np.ndarray,
-    start: int,
-    sites: np.ndarray,
-    rows: np.ndarray,
-) -> None:
-    for tap in range(len(table)):
-        count = _list_pairs(table[tap], start, 0, len(features), sites, rows)
-        for first in range(0, count, TILE_ROWS):
-            _prefetch_rows(features, rows, first + TILE_ROWS, count)
-            add_products(out, features, weight[tap], rows, sites, first, count)
-
-
-@inlined
-def _activated(total: Vector, activation: int) -> Vector:
-    if activation == 1:
-        return maximum(total, 0.0)
-    return gelu(total) if activation == 2 else tanh(total)
-
-
 @kernel
 def _forward_part(
     out: np.ndarray,
+    slopes: np.ndarray,
     features: np.ndarray,
     table: np.ndarray,
     weight: np.ndarray,
     bias: np.ndarray,
-    activation: int,
+    activated: bool,
     part: int,
     parts: int,
 ) -> None:
@@ -78,24 +54,35 @@ def _forward_part(
         for column in range(0, width, LANES):
             for site in range(start, stop):
                 store(out, site * width + column, load(bias, column))
-        _add_term(out, features, table, weight, start, sites, rows)
-        if activation:
+        for tap in range(len(table)):
+            count = _list_pairs(table[tap], start, 0, len(features), sites, rows)
+            taps_weight = weight[tap]
+            for first in range(0, count, TILE_ROWS):
+                _prefetch_rows(features, rows, first + TILE_ROWS, count)
+                add_products(out, features, taps_weight, rows, sites, first, count)
+        if len(slopes):
             for index in range(start * width, stop * width, LANES):
-                store(out, index, _activated(load(out, index), activation))
+                store(slopes, index, gelu_slope(load(out, index)))
+        if activated:
+            for index in range(start * width, stop * width, LANES):
+                store(out, index, gelu(load(out, index)))
 
 
 @threaded_kernel
 def forward(
     out: np.ndarray,
+    slopes: np.ndarray,
     features: np.ndarray,
     table: np.ndarray,
     weight: np.ndarray,
     bias: np.ndarray,
-    activation: int,
+    activated: bool,
     threads: int,
 ) -> None:
     for part in prange(threads):  # each owns a run of the output's rows
-        _forward_part(out, features, table, weight, bias, activation, np.int64(part), threads)
+        _forward_part(
+            out, slopes, features, table, weight, bias, activated, np.int64(part), threads
+        )
 
 
 @threaded_kernel

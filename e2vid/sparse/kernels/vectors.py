@@ -101,6 +101,7 @@ splat = _unary(lambda builder, a: a)
 absolute = _unary(lambda builder, a: emit_call(builder, "fabs", a))
 _nearest = _unary(lambda builder, a: emit_call(builder, "rint", a))
 _power_of_two = _unary(_emit_power_of_two)
+copysign = _binary(lambda builder, a, b: emit_call(builder, "copysign", a, b))
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a))
 
@@ -120,17 +121,17 @@ _define_operator(operator.truediv, "fdiv")
 
 
 @inlined
-def clamp(x: Vector, limit: float) -> Vector:
-    return minimum(maximum(x, -limit), limit)
+def _exp(x: Vector) -> Vector:
+    exponent = minimum(maximum(x, -30.0), 30.0) * 1.4426950408889634  # as a power of two
+    whole = _nearest(exponent)
+    r = (exponent - whole) * 0.6931471805599453
+    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
+    return series * _power_of_two(whole)
 
 
 @inlined
 def sigmoid(x: Vector) -> Vector:
-    exponent = clamp(x, 30.0) * -1.4426950408889634  # e^-x as a power of two
-    whole = _nearest(exponent)
-    r = (exponent - whole) * 0.6931471805599453
-    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
-    return 1 / (1 + series * _power_of_two(whole))
+    return 1 / (1 + _exp(-1 * x))
 
 
 @inlined
@@ -139,12 +140,22 @@ def tanh(x: Vector) -> Vector:
 
 
 @inlined
-def gelu(x: Vector) -> Vector:
-    """With erfc from Abramowitz and Stegun 7.1.28, good to 3e-7."""
-    size = minimum(absolute(x), 8.0)
-    a = size * 0.7071067811865476
+def _normal_tail(size: Vector) -> Vector:
+    """The share of a normal distribution above `size`: Abramowitz and Stegun 7.1.28, to 3e-7."""
+    a = minimum(size, 8.0) * 0.7071067811865476
     tail = 0.0092705272 + a * (0.0001520143 + a * (0.0002765672 + a * 0.0000430638))
     root = 1 + a * (0.0705230784 + a * (0.0422820123 + a * tail))
     for _ in range(4):
         root = root * root
-    return maximum(x, 0.0) - 0.5 * size / root
+    return 0.5 / root
+
+
+@inlined
+def gelu(x: Vector) -> Vector:
+    return maximum(x, 0.0) - absolute(x) * _normal_tail(absolute(x))
+
+
+@inlined
+def gelu_slope(x: Vector) -> Vector:
+    density = 0.3989422804014327 * _exp(-0.5 * x * x)
+    return 0.5 + copysign(0.5 - _normal_tail(absolute(x)), x) + x * density

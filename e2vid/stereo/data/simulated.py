@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from e2vid.events import Events
-from e2vid.simulation.chance import Range, log_uniform
-from e2vid.simulation.noise import NoiseSettings, random_noises, with_noise
-from e2vid.simulation.photos import albums
+from e2vid.simulation.camera import Camera
+from e2vid.simulation.noise import NoiseSettings
+from e2vid.simulation.photos import photo_split
+from e2vid.simulation.sampling import Range, log_uniform
 from e2vid.simulation.scenes import Layer, Scene, SceneSettings, random_scene
-from e2vid.simulation.sensor import Sensor, SensorSettings
+from e2vid.simulation.sensor import SensorSettings
 from e2vid.stereo.data.samples import Sample, Source
 from e2vid.stereo.inputs import WINDOW_US, Inputs, planes_of
 
 PARTS = ("train", "validate", "test")
 _SCENE = SceneSettings(0, 0.05, 0.05, objects=(2, 6), zoom=(0.4, 1.3), gamma=(0.7, 1.5))
 _SENSOR = SensorSettings(threshold=(0.15, 0.4), mismatch=(0.03, 0.2), log_eps=(0.02, 0.02))
-_TRAVEL_PER_FRAME_PX = 1.0
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Layered(Source):
     noise: NoiseSettings = field(default_factory=lambda: NoiseSettings(rate_hz=(0.02, 1.0)))
 
     def samples(self, part: str, inputs: Inputs | None) -> "_Scenes":
-        training, held_out = albums(self.photos, None, "data.source.photos")
+        training, held_out = photo_split(self.photos, None, "data.source.photos")
         return _Scenes(
             self, (training if part == "train" else held_out).day, PARTS.index(part), inputs
         )
@@ -98,12 +98,8 @@ def simulate_events(
     noise: NoiseSettings,
 ) -> Events:
     """Events from time 0 to `duration_us`, when the scene reaches travel 0."""
-    count = 1 + int(np.ceil(speed_px_per_us * duration_us / _TRAVEL_PER_FRAME_PX))
-    times_us = np.linspace(0, duration_us, count)
-    frames = scene.render(speed_px_per_us * (times_us - duration_us))
-    events = Sensor(rng, sensor, frames[0]).watch(frames[1:], times_us[1:])
-    noises = random_noises(rng, noise, (), scene.height, scene.width)
-    return with_noise(events, noises, 0, duration_us, frames[-1])
+    speed, travel = 1e6 * speed_px_per_us, -speed_px_per_us * duration_us
+    return Camera(rng, scene, speed, sensor, noise, travel=travel).record(duration_us)[0]
 
 
 def _planes(rng: np.random.Generator, layers: int, settings: Layered) -> np.ndarray:

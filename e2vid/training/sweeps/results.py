@@ -61,7 +61,7 @@ class Results:
         if len({run.metrics.get(_SET_SIZE) for run in finished}) > 1:
             raise ValueError(
                 "the runs met different validation sets, so they cannot be ranked;"
-                " sweep data.take, not data.validation or the photos and noise that it uses"
+                " sweep data.training, not data.validation or the photos and noise that it uses"
             )
         names = [name for name in (finished[0].parameters if finished else ()) if name != SEED]
         swept = [n for n in names if len({repr(run.parameters[n]) for run in self.runs}) > 1]

@@ -1,32 +1,32 @@
-"""A take: one scene, watched by one noisy sensor for as long as anyone asks."""
+"""Random scenes and cameras, and the sequences that training draws from them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from e2vid.events import Events, check_sensor_size
-from e2vid.simulation.chance import Range, log_uniform
-from e2vid.simulation.lights import FLICKER_FRAME_US, Light, LightSettings
-from e2vid.simulation.noise import NoiseClip, NoiseSettings, random_noises, with_noise
-from e2vid.simulation.photos import Album
+from e2vid.events import check_sensor_size
+from e2vid.simulation.camera import Camera, Sample
+from e2vid.simulation.lights import Light, LightSettings
+from e2vid.simulation.noise import NoiseClip, NoiseSettings
+from e2vid.simulation.photos import Photos
+from e2vid.simulation.sampling import Range, log_uniform
 from e2vid.simulation.scenes import SceneSettings, random_scene
-from e2vid.simulation.sensor import Sensor, SensorSettings
+from e2vid.simulation.sensor import SensorSettings
 
-TRAVEL_PER_FRAME_PX = 0.6  # ESIM's straight line between frames holds below about a pixel
 MAX_WINDOW_US = 500_000
-FLICKER_WINDOW_US = (8_000, 25_000)  # flicker fills windows as fast as their rule allows
+FLICKER_WINDOW_US = (4_000, 30_000)  # flicker fills windows as fast as their rule allows
 
 
 @dataclass(frozen=True)
-class TakeSettings:
-    """Ranges that each take is drawn from.
+class SimulatorSettings:
+    """Ranges that each scene and its camera are drawn from.
 
     Attributes:
         speed: typical motion, in pixels a second.
-        head_start_px: motion before the take starts, since most recordings start in mid-motion.
+        head_start_px: motion before the first window, since most recordings start in mid-motion.
         window_travel_px: typical motion in a window. It sets how many events windows hold.
         window_noise: noise events for each pixel after which a window ends regardless.
         short_window_share: windows cut short at random, as a frame between windows cuts them.
@@ -55,66 +55,37 @@ class TakeSettings:
         return replace(self, height=height, width=width, window_travel_px=(low, high))
 
 
-class Footage(NamedTuple):
-    """T windows of events, and the true picture at the end of each."""
+class Simulator(Camera):
+    """A camera whose scene, light, sensor and noise are drawn at random."""
 
-    windows: list[Events]
-    frames: np.ndarray  # (T, H, W) float32 in [0, 1]
-
-
-class Take:
     def __init__(
         self,
         rng: np.random.Generator,
-        album: Album,
-        settings: TakeSettings,
+        photos: Photos,
+        settings: SimulatorSettings,
         noise_clips: Sequence[NoiseClip] = (),
     ) -> None:
         check_sensor_size(settings.width, settings.height)
         self._rng, self._settings = rng, settings
-        size = settings.height, settings.width
-        photos = album.choose(rng, settings.scene.night_share)
-        self.scene = random_scene(rng, photos, *size, settings.scene)
-        self.speed = log_uniform(rng, settings.speed)
-        self.t_us, self.travel = 0, 0.0
-        self._sensor = Sensor(rng, settings.sensor, self.scene.render(np.zeros(1))[0])
-        self._noises = random_noises(rng, settings.noise, noise_clips, *size)
+        chosen = photos.choose(rng, settings.scene.night_share)
+        scene = random_scene(rng, chosen, settings.height, settings.width, settings.scene)
+        speed = log_uniform(rng, settings.speed)
+        super().__init__(rng, scene, speed, settings.sensor, settings.noise, noise_clips)
 
         noise_hz = sum(noise.rate_hz for noise in self._noises)
         noisy_us = 1e6 * log_uniform(rng, settings.window_noise) / noise_hz if noise_hz else np.inf
         travel_us = 1e6 * log_uniform(rng, settings.window_travel_px) / self.speed
         self._still_window_us = min(noisy_us, MAX_WINDOW_US)
         self._moving_window_us = min(travel_us, 2 * noisy_us, MAX_WINDOW_US)
-        self._light = Light.random(rng, settings.light, self.speed)
-        if self._light.flicker:
+        self.light = Light.random(rng, settings.light, self.speed)
+        if self.light.flicker:
             self._still_window_us = self._moving_window_us = log_uniform(rng, FLICKER_WINDOW_US)
         self._stop_windows_left = 0
         if settings.head_start_px:
-            head_start_us = np.ceil([1e6 * settings.head_start_px / self.speed]).astype(np.int64)
-            self.film(head_start_us, np.array([True]))
+            self.record(math.ceil(1e6 * settings.head_start_px / speed))
         self._start_us = self.t_us
 
-    def film(self, durations_us: np.ndarray, moving: np.ndarray) -> Footage:
-        """Go on for windows of these whole durations, during each of which it moves or not."""
-        distances = durations_us * moving * (self.speed / 1e6)
-        frame_counts = np.ceil(distances / TRAVEL_PER_FRAME_PX).clip(1).astype(int)
-        if self._light.flicker:
-            frame_counts = np.maximum(frame_counts, durations_us // FLICKER_FRAME_US)
-        last_frames = frame_counts.cumsum() - 1
-        ends_us = self.t_us + durations_us.cumsum()
-        times_us = self.t_us + (durations_us / frame_counts).repeat(frame_counts).cumsum()
-        times_us[last_frames] = ends_us
-        travel = self.travel + (distances / frame_counts).repeat(frame_counts).cumsum()
-
-        frames = self.scene.render(travel)
-        events = self._sensor.watch(self._light.on(frames, times_us), times_us)
-        seen = frames[len(frames) // 2]
-        events = with_noise(events, self._noises, self.t_us, int(ends_us[-1]), seen)
-        self.t_us, self.travel = int(ends_us[-1]), float(travel[-1])
-        cuts = [0, *events.t.searchsorted(ends_us[:-1], side="right"), len(events)]
-        return Footage([events[start:stop] for start, stop in pairwise(cuts)], frames[last_frames])
-
-    def sequence(self, windows: int) -> Footage:
+    def sequence(self, windows: int) -> Sample:
         """Go on for windows of random lengths, perhaps with a stop."""
         rng, settings = self._rng, self._settings
         stop_start = 0
@@ -131,4 +102,4 @@ class Take:
         durations = durations * np.exp(rng.uniform(-0.5, 0.5, windows))
         short = rng.random(windows) < settings.short_window_share
         durations = np.where(short, durations * rng.random(windows) ** 2, durations)
-        return self.film(np.ceil(durations).astype(np.int64), moving)
+        return self.simulate(np.ceil(durations).astype(np.int64), moving)
