@@ -1,4 +1,4 @@
-# Stereo students from one teacher's weights: taught by it or not, and with or without a picture.
+# Stereo students at the shipped one's budget, from one teacher's weights: taught by it, or not.
 # Train the teacher first: e2vid ied2s fit --config configs/stereo/cpu_teacher.yaml
 method: grid
 metric: {name: val/2pe, goal: minimize}
@@ -7,11 +7,8 @@ command:
   ["${env}", "${interpreter}", -m, "${program}", ied2s, fit, --config, configs/stereo/cpu_teacher.yaml,
    --config, configs/stereo/cpu_student.yaml, "${args}"]
 parameters:
-  data.batches_per_epoch: {value: 120}
-  model.network.init_args.picture: {values: [none, default]}
   model.weights:
     values:
-      - {context: 0, focal: 0, deep: 0, logit: 0, consistency: 0}
       - {context: 1, focal: 0.6, deep: 1, logit: 1, consistency: 0.1}
+      - {context: 0, focal: 0, deep: 0, logit: 0, consistency: 0}
   seed_everything: {values: [0, 1, 2]}
-  trainer.max_epochs: {value: 2}

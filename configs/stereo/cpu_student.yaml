@@ -1,10 +1,11 @@
-# Stage 2 on a CPU: goes after cpu_teacher.yaml.
+# Stage 2 on a CPU, which makes the shipped student: goes after cpu_teacher.yaml.
 model:
   network:
     init_args: {bins: 5, picture: none}
   teacher: runs/teacher/version_0/model.safetensors
   freeze_teacher: true
-  learning_rate: 2.0e-3
 trainer:
+  max_epochs: 10
+  check_val_every_n_epoch: 5
   logger:
     init_args: {name: student}

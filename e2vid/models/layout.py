@@ -17,6 +17,7 @@ MAX_VOXEL = 8.0  # a hot pixel counts for no more than this
 _BALANCE_MEMORY, _BALANCE_DOUBT = 3.0, 0.05  # events a pixel
 _SMALL_SENSOR = 4000  # pixels; in so few, the scene sways the balance as much as the sensor
 _MOST_IMBALANCE = 0.4
+_FLICKER_PERIOD_US = 10_000
 
 
 def finest_stride(height: int, width: int, most_cells: int = MOST_CELLS) -> int:
@@ -53,9 +54,10 @@ class PacedRule(CountRule):
     """`min_duration_us` is for a megapixel, and follows the sensor's side.
 
     A dense step costs the same for any window, so this bounds the cost of a second of events.
+    No window is shorter than a period of mains flicker, whose events then cancel within it.
     """
 
     def window_length(self, t: np.ndarray, pixels: int, origin_us: int) -> int | None:
-        duration_us = round(self.min_duration_us * (pixels / 1e6) ** 0.5)
+        duration_us = max(round(self.min_duration_us * (pixels / 1e6) ** 0.5), _FLICKER_PERIOD_US)
         rule = CountRule(self.events_per_pixel, duration_us, self.max_events_per_pixel)
         return rule.window_length(t, pixels, origin_us)

@@ -17,7 +17,7 @@ from e2vid.simulation.scenes import SceneSettings, random_scene
 from e2vid.simulation.sensor import SensorSettings
 
 MAX_WINDOW_US = 500_000
-FLICKER_WINDOW_US = (4_000, 30_000)  # flicker fills windows as fast as their rule allows
+FLICKER_WINDOW_US = (10_000, 35_000)  # flicker fills windows as fast as their rule allows
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ model:
     ssim: 0.6
     gradient: 2
     contrast: 0.7
-    lpips: 1.5
+    lpips: 2
     own: 0.5
     exposure: 0.3
     usual_mean: 0.42
@@ -32,7 +32,7 @@ data:
   windows: 8
   sequences_per_scene: [1, 12]
   streams: 32
-  scales: [1, 1.22, 2.5, 1, 1.22, 1.5, 1, 3]  # 1.5 trains stride 2, and those above stride 4
+  scales: [1, 1.22, 2.5, 1, 3, 1.5, 1, 3]  # 1.5 trains stride 2, and those above stride 4
   batches_per_epoch: 1000
   training: &training
     height: 64
@@ -42,7 +42,7 @@ data:
     window_noise: [0.08, 0.25]
     stop_probability: 0.08
     stop_windows: [6, 80]
-    light: {flicker_share: 0.04, flash_share: 0.04}
+    light: {flicker_share: 0.05, flash_share: 0.04}
     scene:  # sharp: blurred targets teach blur
       night_share: 0.04
       drawn_share: 0.15

@@ -17,16 +17,31 @@ from e2vid.stereo.data.samples import Sample, Source
 from e2vid.stereo.inputs import WINDOW_US, Inputs, planes_of
 
 PARTS = ("train", "validate", "test")
-_SCENE = SceneSettings(0, 0.05, 0.05, objects=(2, 6), zoom=(0.4, 1.3), gamma=(0.7, 1.5))
-_SENSOR = SensorSettings(threshold=(0.15, 0.4), mismatch=(0.03, 0.2), log_eps=(0.02, 0.02))
+# Real rigs often stand still, so that only a few edges make events, and their cameras differ.
+_SCENE = SceneSettings(
+    night_share=0,
+    drawn_share=0.1,
+    still_camera_share=0.2,
+    objects=(2, 6),
+    zoom=(0.4, 1.3),
+    gamma=(0.7, 1.5),
+)
+_SENSOR = SensorSettings(
+    threshold=(0.15, 0.5),
+    imbalance=0.3,
+    mismatch=(0.03, 0.25),
+    log_eps=(0.01, 0.08),
+    missed=(-1.0, 0.7),
+)
 
 
 @dataclass(frozen=True)
 class _SeenFromTheRight(Layer):
     plane: np.ndarray  # the disparity at left pixel (x, y) is plane @ (x, y, 1)
+    rows_off: np.ndarray  # likewise, how far the rectification is off
 
     def maps(self, travel: np.ndarray, height: int, width: int) -> np.ndarray:
-        left_to_right = np.eye(3) - np.outer([1, 0, 0], self.plane)
+        left_to_right = np.eye(3) - np.stack([self.plane, self.rows_off, np.zeros(3)])
         return super().maps(travel, height, width) @ np.linalg.inv(left_to_right)
 
 
@@ -39,6 +54,7 @@ class Layered(Source):
         scenes: how many there are for training, validation and testing.
         disparity: the least and the greatest, in pixels.
         window_travel_px: typical motion in the 50 ms of a window.
+        misalignment_px: deviation of the rows' offset between the cameras, at either side.
         scene, sensor, noise: as for reconstruction. Each camera has its own draw of the last two.
     """
 
@@ -47,10 +63,11 @@ class Layered(Source):
     height: int = 64
     width: int = 256
     disparity: Range = (1.0, 62.0)
-    window_travel_px: Range = (0.5, 6.0)
+    window_travel_px: Range = (0.3, 6.0)
+    misalignment_px: float = 0.5
     scene: SceneSettings = _SCENE
     sensor: SensorSettings = _SENSOR
-    noise: NoiseSettings = field(default_factory=lambda: NoiseSettings(rate_hz=(0.02, 1.0)))
+    noise: NoiseSettings = field(default_factory=lambda: NoiseSettings(rate_hz=(0.02, 2.0)))
 
     def samples(self, part: str, inputs: Inputs | None) -> "_Scenes":
         training, held_out = photo_split(self.photos, None, "data.source.photos")
@@ -73,8 +90,10 @@ class _Scenes:
         rng, settings = np.random.default_rng([self.part, index]), self.settings
         left = random_scene(rng, self.photos, settings.height, settings.width, settings.scene)
         planes = _planes(rng, len(left.layers), settings)
+        first, last = rng.normal(0, settings.misalignment_px, 2)
+        rows_off = np.array([(last - first) / settings.width, 0, first])
         pairs = zip(left.layers, planes, strict=True)
-        shifted = [_SeenFromTheRight(a.texture, a.opacity, a.motion, plane) for a, plane in pairs]
+        shifted = [_SeenFromTheRight(a.texture, a.opacity, a.motion, b, rows_off) for a, b in pairs]
         views, now = (left, replace(left, layers=shifted)), np.zeros(1)
         speed = log_uniform(rng, settings.window_travel_px) / WINDOW_US
         images = [view.render(now)[0] * rng.uniform(0.85, 1) for view in views]
