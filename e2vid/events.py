@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 MAX_SENSOR_SIDE = 8192
 MAX_STEP_BACK_US = 100_000
 MAX_TIME_US = 2**61  # differences of two stamps still fit in int64
-MAX_EVENTS_PER_US = 1000  # of the fastest sensors
 
 
 class BadEvent(ValueError):
@@ -52,7 +51,6 @@ class Events:
         if x.ndim != 1 or not x.shape == y.shape == t.shape == p.shape:
             shapes = ", ".join(str(column.shape) for column in (x, y, t, p))
             raise ValueError(f"x, y, t and p must be flat arrays of one length, not {shapes}")
-        _check_not_seconds(t)
         x, y, t = (np.rint(column) if column.dtype.kind == "f" else column for column in (x, y, t))
         for name, values, low, high, complaint in _limits(x, y, t, p, width, height):
             if values.dtype.kind not in "biuf":
@@ -119,18 +117,6 @@ def _limits(
 
 def _within(values: np.ndarray, low: int, high: int) -> np.ndarray:
     return (values >= np.float64(low)) & (values <= np.float64(high))
-
-
-def _check_not_seconds(t: np.ndarray) -> None:
-    """Rounded to microseconds, stamps in seconds would all fall on a few instants."""
-    if t.dtype.kind != "f" or len(t) < 8:
-        return
-    shortest = len(t) / MAX_EVENTS_PER_US
-    if abs(float(t[-1]) - float(t[0])) < shortest and 0 < np.ptp(t) < shortest and (t % 1).any():
-        raise ValueError(
-            f"t runs from {t[0]} to {t[-1]} over {len(t)} events, which looks like seconds; "
-            "it must be in microseconds"
-        )
 
 
 def step_back(before_us: int, after_us: int) -> str:

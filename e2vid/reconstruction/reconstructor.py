@@ -11,6 +11,7 @@ from e2vid.events import Clock, CountRule, Events, Windower, WindowRule, check_s
 from e2vid.models.engines import open_engine
 from e2vid.reconstruction.packets import packet_columns
 from e2vid.reconstruction.tone import tone_map
+from e2vid.recordings.time_units import MicrosecondsCheck
 
 if TYPE_CHECKING:
     from e2vid.models.network import Network
@@ -65,7 +66,7 @@ class Reconstructor:
             self._restart()
 
     def _restart(self) -> None:
-        self._clock = Clock()
+        self._clock, self._unit = Clock(), MicrosecondsCheck(self.width * self.height)
         self._windower = Windower(self.window_rule, self.width * self.height)
 
     def push(
@@ -88,6 +89,7 @@ class Reconstructor:
             raise TypeError("push takes x, y, t and p, or one packet of events")
         events = Events.checked(x, y, t, p, self.width, self.height)
         with self._lock:
+            self._unit.check(np.asarray(t))
             for finished in self._windower.push(self._clock.in_order(events)):
                 self._engine.advance(finished)
 

@@ -67,7 +67,8 @@ def open_recording(
 def find_recordings(path: str | Path) -> list[Path]:
     """`path` if it is a recording, else the recordings in that folder and below it, sorted."""
     path = Path(path).expanduser()
-    _check_exists(path)
+    if not path.exists():
+        raise FileNotFoundError(f"{path}: no such file or folder")
     found = _recordings_in(path) if path.is_dir() else [path]
     if not found:
         raise RecordingError(f"{path}: holds no recordings ({', '.join(_BY_SUFFIX)})")
@@ -103,19 +104,13 @@ def _folder_reader(folder: Path) -> str | None:
     return next((name for file, name in _BY_MEMBER.items() if (folder / file).is_file()), None)
 
 
-def _check_exists(path: Path) -> None:
-    if not path.exists():
-        raise FileNotFoundError(f"{path}: no such file or folder")
-
-
 def _reader_name(path: Path) -> str:
-    _check_exists(path)
-    if path.is_dir():
-        if name := _folder_reader(path):
+    if not path.is_file():
+        if name := path.is_dir() and _folder_reader(path):
             return name
         found = find_recordings(path)
-        raise RecordingError(f"{path}: is a folder of recordings; name one, such as {found[0]}")
-    if not path.is_file():
+        if path.is_dir():
+            raise RecordingError(f"{path}: is a folder of recordings; name one, such as {found[0]}")
         raise RecordingError(f"{path}: is a pipe or a device; save the recording to a file first")
     with path.open("rb") as file:
         start = file.read(4096)

@@ -142,8 +142,9 @@ class StrayFilter:
         for axis, values in enumerate((events.x, events.y)):
             if (top := int(values.max())) > (edge := self._corner[axis]):
                 self._corner[axis] = top
-                used = np.flatnonzero(np.bincount(values)[edge:])
-                if np.diff(used, prepend=0).max() > _EMPTY_BAND:
+                (used,) = np.bincount(values)[edge:].nonzero()
+                is_full = top - edge - len(used) < _EMPTY_BAND - 1
+                if not is_full and np.diff(used, prepend=0).max() > _EMPTY_BAND:
                     return True
         return False
 
@@ -175,8 +176,8 @@ class StrayFilter:
             recent = run.events.t[-self._longest - 1 :]
             if len(run) <= self._longest:
                 recent = np.concatenate([past[-1:], recent])
-            if len(jumps := np.flatnonzero(recent[1:] - recent[:-1] > _JUMP_US)):
-                settled = min(settled, len(run) - len(recent) + 1 + int(jumps[0]))
+            if len(jumps := _after_steps(recent, _JUMP_US)):
+                settled = min(settled, len(run) - len(recent) + int(jumps[0]))
             yield release(run[:settled])
             held = run[settled:]
 
@@ -227,14 +228,14 @@ class StrayFilter:
         return run if kept.all() else run[kept[first:]], int(np.count_nonzero(kept[first:settled]))
 
     def _without_stale_start(self, runs: Iterator[_Run]) -> Iterator[_Run]:
-        waiting, t = [], np.empty(0, np.int64)
+        waiting, t, silences = [], np.empty(0, np.int64), np.empty(0, np.int64)
         for run in runs:
             waiting.append(run)
             t = np.concatenate([t, run.events.t[: self._longest + _NEIGHBOURS - len(t)]])
-            silences = np.flatnonzero(np.diff(t[: self._longest + 1]) > _SILENCE_US) + 1
+            silences = _after_steps(t[: self._longest + 1], _SILENCE_US)
             if len(t) > self._longest and self._seen >= EVENTS_PER_STRAY * silences.max(initial=0):
                 break
-        if count := self._isolated(t, self._longest):
+        if len(silences) and (count := self._isolated(t, self._longest)):
             start = sum(waiting[1:], waiting[0])
             self._count(count, start.numbers[count], _jump_ahead(t[count] - t[count - 1]))
             waiting = [start[count:]]
@@ -242,7 +243,7 @@ class StrayFilter:
 
     def _isolated(self, t: np.ndarray, most: int) -> int:
         """How many of the first stamps are few, and cut off from the rest by a silence."""
-        for count in np.flatnonzero(np.diff(t[: most + 1]) > _SILENCE_US)[::-1] + 1:
+        for count in _after_steps(t[: most + 1], _SILENCE_US)[::-1]:
             silence = t[count] - t[count - 1]
             spare = allowed_strays(self._seen) - self._strays
             is_few = count <= (
@@ -270,6 +271,11 @@ class StrayFilter:
         except BadEvent as error:
             raise BadEvent(int(run.numbers[error.index]), error.fault) from None
         return events
+
+
+def _after_steps(t: np.ndarray, least_us: int) -> np.ndarray:
+    """The stamps that are over so much later than the one before."""
+    return (t[1:] - t[:-1] > least_us).nonzero()[0] + 1
 
 
 def _jump_ahead(step_us: int) -> str:

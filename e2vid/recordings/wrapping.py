@@ -21,7 +21,9 @@ class WrappingClock:
         t = counter.astype(np.int64)
         if not len(t):
             return t
-        steps = np.diff(t, prepend=t[0] if self._last is None else self._last)
+        steps = t.copy()
+        steps[1:] -= t[:-1]
+        steps[0] -= t[0] if self._last is None else self._last
         self._last = int(t[-1])
         t += self._offset
         wrapped = steps < self._longest_gap_us - self._period

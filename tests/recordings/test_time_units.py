@@ -1,10 +1,13 @@
 import itertools
+from contextlib import nullcontext
+from functools import cache
 
 import h5py
 import numpy as np
 import pytest
 
-from e2vid.events import Events
+from e2vid import Reconstructor
+from e2vid.evaluation.suite import SuiteClip
 from e2vid.recordings import open_recording
 
 from .encoders import HEIGHT, WIDTH, random_events
@@ -76,9 +79,45 @@ def test_a_quiet_snippet_is_read_with_a_notice(tmp_path):
     assert "reading them in us" in recording.notices[0]
 
 
+@cache
+def moving_scene():
+    """15 events a second for each pixel."""
+    return SuiteClip("day").read()
+
+
+@pytest.mark.parametrize(("unit", "slower"), [("ns", 0.02), ("ns", 0.1), ("us", 1)])
+def test_a_very_busy_simulator_is_read_right_or_asked_about(tmp_path, unit, slower):
+    x, y, t_us, p = moving_scene()[:200_000].columns
+    t = (t_us * slower * PER_SECOND[unit] / 1e6).astype(np.int64)
+    np.savez(tmp_path / "a.npz", x=x, y=y, t=t, p=p)
+    if unit == "us":
+        np.testing.assert_array_equal(open_recording(tmp_path / "a.npz").read().t, t)
+    else:
+        with pytest.raises(ValueError, match=r"or ns .*--time-unit"):
+            open_recording(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize("count", [3000, 100_000])
+def test_a_very_quiet_camera_in_whole_milliseconds_is_asked_about(tmp_path, count):
+    """Only a small patch moves before an HD sensor."""
+    events = moving_scene()
+    x, y, t, p = events[(events.x < 14) & (events.y < 14)].columns
+    laps = np.arange(count) // len(t)
+    x, y, t, p = (np.resize(column, count) for column in (x, y, t, p))
+    x, t = x + 20 * laps, (t + 1_600_000 * laps) // 1000
+    x[-1], y[-1] = 1279, 719
+    np.savez(tmp_path / "a.npz", x=x, y=y, t=t, p=p, width=1280, height=720)
+    with pytest.raises(ValueError, match=r"may be in ms .*--time-unit"):
+        open_recording(tmp_path / "a.npz")
+
+
 @pytest.mark.parametrize("start_s", STARTS_S)
-def test_seconds_are_not_pushed_as_microseconds(start_s):
-    x, y, t, p = random_events(100, start_us=start_s * 10**6).columns
-    with pytest.raises(ValueError, match="looks like seconds"):
-        Events.checked(x, y, t / 1e6, p, WIDTH, HEIGHT)
-    np.testing.assert_array_equal(Events.checked(x, y, t + 0.25, p, WIDTH, HEIGHT).t, t)
+@pytest.mark.parametrize("packet", [7, 3000])
+@pytest.mark.parametrize("unit", ["s", "ms", "us"])
+def test_push_takes_floats_only_in_microseconds(start_s, packet, unit):
+    x, y, t_us, p = random_events(3000, start_us=start_s * 10**6, mean_gap_us=30).columns
+    t, camera = (t_us + 0.25) / (1e6 / PER_SECOND[unit]), Reconstructor(WIDTH, HEIGHT)
+    with nullcontext() if unit == "us" else pytest.raises(ValueError, match="looks like seconds"):
+        for at in range(0, len(t), packet):
+            camera.push(*(column[at : at + packet] for column in (x, y, t, p)))
+        assert camera.now_us == t_us[-1]

@@ -58,9 +58,9 @@ class TableReader(Reader):
             ]
             judge = partial(time_units.judged_unit, pixels=sides[0] * sides[1], notice=self._notice)
             try:
-                self._unit = judge(t, is_all=len(t) < _SAMPLE)
+                self._unit = judge((x, y, t), is_all=len(t) < _SAMPLE)
             except OptionNeeded:  # a recording often starts with a burst, or with a wait
-                self._unit = judge(self._sample(_LARGE_SAMPLE)[2], is_all=False)
+                self._unit = judge(self._sample(_LARGE_SAMPLE), is_all=False)
         time_units.check_precision(t, self._unit)
 
     def _batch(self, columns: Columns) -> Batch:
