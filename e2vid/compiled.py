@@ -1,7 +1,12 @@
 """How this package compiles its numba kernels."""
 
 import logging
+import re
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -16,10 +21,25 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 def kernel(function: Callable[..., Any], *, parallel: bool = False) -> Any:
     """Compile on first use, and keep the result beside the package or in the user's cache."""
+    # numba names the cache for the function, and sees edits to its own file alone.
+    function.__qualname__ += f"_{_imports_checksum(function.__module__):x}"
     try:
         return numba.njit(function, cache=True, parallel=parallel, **_OPTIONS)
     except RuntimeError:  # neither place is writable
         return numba.njit(function, parallel=parallel, **_OPTIONS)
+
+
+@cache
+def _imports_checksum(module: str) -> int:
+    """Of the sources that a module takes names from within its package, and of theirs in turn."""
+    package, checksum = module.partition(".")[0], 0
+    for name in re.findall(rf"^from ({package}\S*) import", _source(module), re.MULTILINE):
+        checksum = zlib.crc32(_source(name).encode(), checksum ^ _imports_checksum(name))
+    return checksum
+
+
+def _source(module: str) -> str:
+    return Path(str(sys.modules[module].__file__)).read_text("utf-8")
 
 
 def threaded_kernel(function: Callable[..., Any]) -> Any:

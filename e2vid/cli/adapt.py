@@ -15,7 +15,7 @@ def main(arguments: Sequence[str]) -> None:
     add("noise", metavar="RECORDING", help="about ten seconds with the lens covered")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="the new .safetensors")
     add("--model", choices=("default", "paper"), default="default", help="what to start from")
-    add("--photos", type=Path, metavar="FOLDER", help="for the scenes (default: ten built in)")
+    add("--photos", type=Path, metavar="FOLDER", help="for the scenes (default: a few built in)")
     add("--steps", type=int, default=1000, metavar="N", help="default: %(default)s")
     add_recording_options(parser)
     add_run_options(parser)

@@ -10,11 +10,10 @@ from typing import Any
 
 from e2vid.cli import command_parser
 from e2vid.recordings import Recording
-from e2vid.recordings.lists import read_times_us
-from e2vid.recordings.pictures import in_numbered_order
+from e2vid.recordings.pictures import SUFFIXES, TIMESTAMPS, in_numbered_order, listed_times_us
 from e2vid.recordings.writers import WRITERS, write_recording
 from e2vid.simulation.noise import NoiseSettings
-from e2vid.simulation.photos import SUFFIXES, Photos, are_frames, find_photos
+from e2vid.simulation.photos import Photos, are_frames, find_photos
 from e2vid.simulation.scenes import SceneSettings
 from e2vid.simulation.sensor import SensorSettings
 from e2vid.simulation.simulator import SimulatorSettings
@@ -65,10 +64,8 @@ def _timing(root: Path, frames: list[Path]) -> dict[str, Any]:
     """vid2e keeps these files beside its folder `imgs`, and `e2vid reconstruct` inside its own."""
     folder = frames[0].parent
     for place in folder, folder.parent if folder.name == "imgs" else root:
-        if (listing := place / "timestamps.txt").is_file():
-            if len(times_us := read_times_us(listing)) != len(frames):
-                raise ValueError(f"{listing}: {len(times_us)} times for {len(frames)} frames")
-            return {"times_us": times_us.tolist()}
+        if (listing := place / TIMESTAMPS).is_file():
+            return {"times_us": listed_times_us(listing, frames).tolist()}
         if (rate := place / "fps.txt").is_file():
             try:
                 return {"fps": _frame_rate(rate.read_text())}

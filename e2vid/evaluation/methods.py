@@ -17,13 +17,10 @@ from e2vid.models.peers import NAMED, evreal
 from e2vid.models.peers.baselines import Grey
 from e2vid.models.peers.peer import Rules, in_words, window_rules
 from e2vid.reconstruction.reconstructor import Reconstructor
-from e2vid.recordings.lists import read_times_us
-from e2vid.recordings.pictures import decode_picture, in_numbered_order
+from e2vid.recordings.pictures import TIMESTAMPS, listed_times_us, pictures_in, read_picture
 from e2vid.sparse.window import Window
 
 Model = str | Path | Network
-TIMESTAMPS = "timestamps.txt"
-_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm")
 
 
 @dataclass(frozen=True)
@@ -86,7 +83,7 @@ class Feeding:
         """One for each window that the method may use."""
         source, recording = method.source, schedule.source.recording
         if isinstance(source, Path):
-            return [FrameFolder(source, schedule, self.only_sequence, self.tolerance_ms)]
+            return [SavedFrames(source, schedule, self.only_sequence, self.tolerance_ms)]
         rules: Rules
         if isinstance(source, Grey):
             rules = [None]
@@ -129,7 +126,7 @@ class FrameByFrame(Run):
         return self._network.image(self._state)[0, 0].clamp(0, 1).cpu().numpy()
 
 
-class FrameFolder(Run):
+class SavedFrames(Run):
     """Pictures in the order of their names, with a time in seconds for each in timestamps.txt.
 
     They lie in the sub-folder named after the sequence or, if it is the `only` one, in `root`.
@@ -139,15 +136,8 @@ class FrameFolder(Run):
         recording = schedule.source.recording
         self._size_hw = recording.height, recording.width
         listing = _find_listing(root, schedule.source.name, only)
-        self._times_us = read_times_us(listing, unit="s")
-        files = [
-            file
-            for file in listing.parent.iterdir()
-            if file.suffix.lower() in _PICTURE_SUFFIXES and not file.name.startswith(".")
-        ]
-        self._files = in_numbered_order(files)
-        if len(files) != len(self._times_us) or not files:
-            raise ValueError(f"{listing}: {len(self._times_us)} times for {len(files)} pictures")
+        self._files = pictures_in(listing.parent)
+        self._times_us = listed_times_us(listing, self._files, unit="s")
 
         wanted = schedule.times_us[schedule.scored]
         gaps_ms = np.abs(self._times_us[self._nearest(wanted)] - wanted) / 1000
@@ -164,8 +154,8 @@ class FrameFolder(Run):
 
     def picture(self, t_us: int) -> np.ndarray:
         file = self._files[int(self._nearest(t_us))]
-        image = decode_picture(file, cv2.IMREAD_ANYDEPTH)
-        if image is None or image.dtype not in (np.uint8, np.uint16):
+        image = read_picture(file, cv2.IMREAD_ANYDEPTH)
+        if image.dtype not in (np.uint8, np.uint16):
             raise ValueError(f"{file}: is no picture of 8 or 16 bits")
         if image.shape != self._size_hw:
             raise ValueError(

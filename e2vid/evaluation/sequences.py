@@ -15,6 +15,7 @@ from e2vid.evaluation.protocols import CUTS_S, WARM_UP_S, Protocol
 from e2vid.evaluation.rows import Row
 from e2vid.events import Events
 from e2vid.recordings import Frame, Recording, find_recordings, open_recording
+from e2vid.recordings.cursor import between
 
 _FINGERPRINT_EVENTS = 256
 
@@ -166,21 +167,6 @@ def _cut_s(recording: Recording, last_frame_s: float) -> tuple[float, float] | N
     cut = CUTS_S.get(((recording.width, recording.height), name))
     # An excerpt that ends before the cut starts is not the published sequence.
     return cut if cut and last_frame_s > cut[0] else None
-
-
-def between(chunks: Iterator[Events], times_us: np.ndarray) -> Iterator[Events]:
-    """For each time, the events up to it that came after the time before."""
-    chunk: Events | None = next(chunks, None)
-    for t_us in times_us:
-        parts = []
-        while chunk is not None:
-            count = chunk.count_until(t_us)
-            parts.append(chunk[:count])
-            if count < len(chunk):
-                chunk = chunk[count:]
-                break
-            chunk = next(chunks, None)
-        yield Events.concatenate(parts)
 
 
 def _as_evreal_frames_them(windows: Iterator[Events]) -> Iterator[Events]:

@@ -63,3 +63,9 @@ class Cursor:
         fork = copy.copy(self)
         fork._chunks = self._chunks.fork()
         return fork
+
+
+def between(chunks: Iterable[Events], times_us: Iterable[int]) -> Iterator[Events]:
+    """For each time, the events up to it that came after the time before."""
+    cursor = Cursor(chunks)
+    return (Events.concatenate([*cursor.read(t_us)]) for t_us in times_us)

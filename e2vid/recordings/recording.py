@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from e2vid.events import Events
+from e2vid.recordings.cursor import Cursor
 
 TRIGGER = np.dtype([("t", np.int64), ("channel", np.uint8), ("rising", np.bool_)])
 IMU = np.dtype(
@@ -72,13 +73,9 @@ class Recording:
 
     def during(self, start_us: int, end_us: int) -> Events:
         """The events after `start_us` and up to `end_us`."""
-        parts = []
-        for events in self.chunks():
-            if events.t[-1] > start_us:
-                parts.append(events[events.count_until(start_us) : events.count_until(end_us)])
-            if events.t[-1] > end_us:
-                break
-        return Events.concatenate(parts)
+        cursor = Cursor(self.chunks())
+        cursor.skip(start_us)
+        return Events.concatenate([*cursor.read(end_us)])
 
     def read(self) -> Events:
         """All the events at once."""

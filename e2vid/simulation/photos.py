@@ -11,9 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from e2vid.recordings.pictures import decode_picture
+from e2vid.recordings.pictures import SUFFIXES, read_picture
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 # For training with no photos of one's own. The suite scores on none of these.
 TRAINING_SAMPLES = (
     "grass.png", "gravel.png", "moon.png", "hubble_deep_field.jpg", "horse.png",
@@ -36,7 +35,7 @@ def find_photos(folder: Path, option: str) -> list[Path]:
         raise FileNotFoundError(f"{option}: there is no folder {folder}")
     paths = [path for path in folder.rglob("[!.]*") if path.suffix.lower() in SUFFIXES]
     if not paths:
-        raise ValueError(f"{option}: {folder} holds no photos ({', '.join(sorted(SUFFIXES))})")
+        raise ValueError(f"{option}: {folder} holds no photos ({', '.join(SUFFIXES)})")
     return sorted(paths)
 
 
@@ -60,9 +59,7 @@ def split_photos(paths: Sequence[Path], option: str, share: float) -> tuple[list
 @lru_cache(maxsize=512)
 def read_photo(path: Path) -> np.ndarray:
     """(H, W) uint8 grey, shrunk to at most `MAX_SIDE`."""
-    photo = decode_picture(path)
-    if photo is None:
-        raise ValueError(f"{path}: not a picture that can be read")
+    photo = read_picture(path)
     return resized(photo, min(1, MAX_SIDE / max(photo.shape)))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from e2vid.events import Events, check_sensor_size
 from e2vid.recordings import Frame, Recording
-from e2vid.recordings.pictures import decode_picture
+from e2vid.recordings.pictures import read_picture
 from e2vid.simulation.noise import NoiseSettings, random_noises, with_noise
 from e2vid.simulation.photos import Photos, sample_photo
 from e2vid.simulation.scenes import SceneSettings, in_bytes
@@ -137,8 +137,8 @@ def sample_recording(seconds: float = 4.0) -> Recording:
 def _read(files: Sequence[Path]) -> Iterator[np.ndarray]:
     shape = None
     for file in files:
-        image = decode_picture(file)
-        if image is None or shape not in (None, image.shape):
+        image = read_picture(file)
+        if shape not in (None, image.shape):
             raise ValueError(f"{file}: is no picture of the size of the other frames")
         shape = image.shape
         yield image

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numba
@@ -15,11 +16,6 @@ from torch import Tensor
 
 from e2vid.compiled import threaded_kernel
 
-# OpenMP's threads are torch's too. TBB's, which numba prefers, would compete with them.
-numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
-# glibc keeps freed memory for reuse up to twice the largest block it has freed, to 32 MB. With
-# less, it returns each frame's temporaries to the system, and faulting them back in costs 15%.
-np.empty(31 << 20, np.uint8)
 # numba's fallback thread pool aborts the process if two threads enter it at once.
 _one_at_a_time = threading.Lock()
 _WORTH_SHARING = 1 << 17  # values
@@ -38,6 +34,15 @@ def _after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
+
+
+@cache
+def _before_first_kernel() -> None:
+    # OpenMP's threads are torch's too. TBB's, which numba prefers, would compete with them.
+    numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+    # glibc keeps freed memory for reuse up to twice the largest block it has freed, to 32 MB. With
+    # less, it returns each frame's temporaries to the system, and faulting them back in costs 15%.
+    np.empty(31 << 20, np.uint8)
 
 
 def as_arrays(arguments: Iterable[Any]) -> list[Any]:
@@ -59,6 +64,7 @@ def thread_count() -> int:
 def run_threaded(kernel: Callable[..., None], *arguments: Any) -> None:
     """For kernels whose last argument is the number of threads to share the work between."""
     with _one_at_a_time:
+        _before_first_kernel()
         wanted, threads = torch.get_num_threads(), thread_count()
         if getattr(_this_thread, "pool_size", None) != threads:
             numba.set_num_threads(threads)

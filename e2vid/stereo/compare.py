@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 import torch
 
-from e2vid.evaluation.sequences import between
 from e2vid.events import WindowRule
 from e2vid.models.files import load_model
 from e2vid.models.peers.peer import rules_to_try
 from e2vid.reconstruction.reconstructor import Reconstructor
+from e2vid.recordings.cursor import between
 from e2vid.simulation.scenes import in_bytes
 from e2vid.stereo import metrics
 from e2vid.stereo.data.middlebury import Middlebury, Pair
@@ -78,7 +78,7 @@ def sgbm(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def _watched(pair: AnyPair, cameras: Sequence[EventEncoder | Reconstructor]) -> Iterator[int]:
     """Each of the pair's times, once both cameras have its events."""
-    windows = [between(iter([events]), pair.times_us) for events in pair.events]
+    windows = [between([events], pair.times_us) for events in pair.events]
     for t_us in pair.times_us.tolist():
         for camera, coming in zip(cameras, windows, strict=True):
             camera.push(next(coming))

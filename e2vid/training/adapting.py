@@ -1,19 +1,23 @@
 """Fine-tuning a shipped model on the noise of one camera."""
 
-import json
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+
+import yaml
+from jsonargparse import ArgumentParser, Namespace
+from lightning import Trainer
 
 from e2vid.events import Events
-from e2vid.models.files import SHIPPED
+from e2vid.models.files import SHIPPED, save_model
 from e2vid.recordings import Recording
 from e2vid.recordings.writers import write_recording
-from e2vid.training.callbacks import MODEL_FILE
-from e2vid.training.cli import run
-from e2vid.training.module import SCORES
+from e2vid.training.advice import without_advice
+from e2vid.training.data import SimulatedData
+from e2vid.training.module import SCORES, Reconstruction
 
 MAX_EVENTS = 30_000_000  # the rest of a longer recording adds nothing
 MIN_EVENTS = 1000
@@ -39,37 +43,54 @@ def adapt(
     """Writes the model, and returns its scores before and after, under the noise's last quarter."""
     events = _opening(noise)
     split = round(len(events) * (1 - HELD_OUT_SHARE))
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, without_advice():
         seen, unseen = (str(Path(folder, f"{name}.npz")) for name in ("seen", "unseen"))
         for path, part in (seen, events[:split]), (unseen, events[split:]):
             write_recording(path, _Part(part, noise.width, noise.height))
-        changes = {
-            "model.initial_weights": model,
-            "model.learning_rate": 2e-4,
-            "model.loss.lpips": 0,  # it needs a download
-            "data.day_photos": photos and str(photos),
-            "data.night_photos": None,
-            "data.noise": [seen],
-            "data.unseen_noise": [unseen],
-            "data.training.noise.synthetic_share": 0.1,
-            "data.training.stop_probability": 0.3,
-            "data.validation.stop_probability": 0.5,
-            "data.validation_sequences": VALIDATION_SEQUENCES,
-            "data.batches_per_epoch": steps,
-            "trainer.max_epochs": 1,
-            "trainer.devices": 1,
-            "trainer.enable_progress_bar": progress,
-            "trainer.enable_model_summary": False,
-            "trainer.logger.init_args.save_dir": folder,
-        }
-        recipe = Path(folder, "changes.json")
-        recipe.write_text(json.dumps(changes))
-        stages = sorted(SHIPPED[model].parent.glob(f"{model}*.yaml"))
-        configs = [f"--config={file}" for file in (*stages, recipe)]
-        before = _scores("validate", [*configs, "--verbose=false"])
-        after = _scores("fit", configs)
-        shutil.copyfile(next(Path(folder).rglob(MODEL_FILE)), output)
-    return before, after
+        built = _from_recipe(
+            model,
+            {
+                "model.initial_weights": model,
+                "model.learning_rate": 2e-4,
+                "model.loss.lpips": 0,  # it needs a download
+                "data.day_photos": photos and str(photos),
+                "data.night_photos": None,
+                "data.noise": [seen],
+                "data.unseen_noise": [unseen],
+                "data.training.noise.synthetic_share": 0.1,
+                "data.training.stop_probability": 0.3,
+                "data.validation.stop_probability": 0.5,
+                "data.validation_sequences": VALIDATION_SEQUENCES,
+                "data.batches_per_epoch": steps,
+            },
+        )
+        trainer = Trainer(
+            devices=1,
+            logger=False,
+            max_epochs=1,
+            gradient_clip_val=1,
+            num_sanity_val_steps=0,
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            enable_progress_bar=progress,
+        )
+        scores = []
+        for run in partial(trainer.validate, verbose=False), trainer.fit:
+            run(built.model, datamodule=built.data)
+            scores.append({n: trainer.callback_metrics[f"unseen_noise/{n}"].item() for n in SCORES})
+    save_model(built.model.network, output, overwrite=True)
+    return scores[0], scores[1]
+
+
+def _from_recipe(model: str, changes: dict[str, Any]) -> Namespace:
+    """The `model` and the `data` that trained a shipped model, with these changes."""
+    parser, config = ArgumentParser(exit_on_error=False), None
+    parser.add_class_arguments(Reconstruction, "model")
+    parser.add_class_arguments(SimulatedData, "data")
+    for file in sorted(SHIPPED[model].parent.glob(f"{model}*.yaml")):
+        stage = yaml.safe_load(file.read_bytes())
+        config = parser.parse_object({key: stage.get(key, {}) for key in ("model", "data")}, config)
+    return parser.instantiate_classes(parser.parse_object(changes, config))
 
 
 def _opening(noise: Recording) -> Events:
@@ -81,8 +102,3 @@ def _opening(noise: Recording) -> Events:
     if count < MIN_EVENTS:
         raise ValueError(f"{noise.path}: {count} events are too few; record for ten seconds")
     return Events.concatenate(parts)
-
-
-def _scores(subcommand: str, arguments: list[str]) -> Scores:
-    logged = run(subcommand, arguments).trainer.callback_metrics
-    return {name: logged[f"unseen_noise/{name}"].item() for name in SCORES}

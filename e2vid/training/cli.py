@@ -1,12 +1,9 @@
 """LightningCLI with this project's defaults: local logs, and checkpoints that run no code."""
 
-import logging
 import os
 import signal
 import sys
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +15,7 @@ from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from e2vid.training import callbacks, resuming, testing
+from e2vid.training.advice import without_advice
 from e2vid.training.data import SimulatedData
 from e2vid.training.module import Reconstruction
 from e2vid.training.real_footage import RealFootage
@@ -32,16 +30,6 @@ TRAINER_DEFAULTS = {
     "num_sanity_val_steps": 0,
     "use_distributed_sampler": False,  # each rank simulates its own sequences
 }
-_ADVICE = (
-    "LightningCLI's args parameter",
-    ".*does not have many workers",
-    ".*smaller than the logging interval",
-    ".*LeafSpec",
-    "The dirpath has changed",
-    ".*exists and is not empty",
-    ".*has `__len__` defined",
-    "(?s).*(deprecated in v4|JsonargparseDeprecationWarning)",
-)
 
 
 class _Parser(LightningArgumentParser):
@@ -126,18 +114,6 @@ def _with_a_folder_of_its_own(loggers: list[Logger]) -> list[Logger]:
     return loggers
 
 
-@contextmanager
-def _without_advice() -> Iterator[None]:
-    def is_no_tip(record: logging.LogRecord) -> bool:
-        return "Tip:" not in record.getMessage()
-
-    logging.getLogger("lightning.pytorch.utilities.rank_zero").addFilter(is_no_tip)
-    with warnings.catch_warnings():
-        for advice in _ADVICE:
-            warnings.filterwarnings("ignore", advice)
-        yield
-
-
 def launch(
     cli: type[Cli],
     module: type[LightningModule],
@@ -153,7 +129,7 @@ def launch(
         resuming.ScheduleToTheNewEnd(),
     ]
     try:
-        with _without_advice():
+        with without_advice():
             return cli(
                 module,
                 data,

@@ -8,9 +8,9 @@ from typing import Any, Literal, cast
 import torch
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from lightning_utilities.core.apply_func import apply_to_collection, apply_to_collections
 from torch import Tensor
 from torch.nn import ModuleDict
-from torch.utils._pytree import tree_map
 from torchmetrics import MeanMetric
 
 from e2vid.evaluation import metrics
@@ -91,7 +91,7 @@ class Reconstruction(LightningModule):
             state = _restarted(self._carried[batch.stream], state, batch.fresh)
         every = self.loss_every if self.scheme == "many-to-many" else len(batch.windows)
         images, truths, states = self.unroll(batch, state, every, self.also_scored)
-        self._carried[batch.stream] = tree_map(_detached, states[-1])
+        self._carried[batch.stream] = apply_to_collection(states[-1], Tensor, Tensor.detach)
         for draft in self.network.drafts(states[-1]):
             images, truths = torch.cat([images, draft]), torch.cat([truths, batch.frames[-1]])
         progress = self.global_step / self.trainer.estimated_stepping_batches
@@ -144,17 +144,11 @@ class Reconstruction(LightningModule):
         return self.network.initial_state(batch.size, *batch.frames.shape[-2:])
 
 
-def _detached(leaf: Any) -> Any:
-    return leaf.detach() if isinstance(leaf, Tensor) else leaf
-
-
 def _restarted(carried: State, initial: State, fresh: Tensor) -> State:
-    def choose(old: Any, new: Any) -> Any:
-        if not isinstance(old, Tensor):
-            return new
+    def choose(old: Tensor, new: Tensor) -> Tensor:
         return torch.where(fresh.view(-1, *[1] * (old.dim() - 1)), new, old)
 
-    return tree_map(choose, carried, initial)
+    return apply_to_collections(carried, initial, Tensor, choose)
 
 
 def _train_only(network: Network, pattern: str) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from e2vid.evaluation.sequences import between
 from e2vid.events import Events
 from e2vid.recordings import Frame, Recording, open_recording
+from e2vid.recordings.cursor import between
 from e2vid.simulation.camera import Sample
 from e2vid.simulation.sampling import pick
 from e2vid.simulation.simulator import SimulatorSettings

@@ -12,16 +12,22 @@ def covered_lens(path, count):
     return str(path)
 
 
-def test_it_leaves_a_model_near_the_shipped_one_and_nothing_else(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("model", ["default", "paper"])
+def test_it_leaves_a_model_near_the_shipped_one_and_nothing_else(
+    model, tmp_path, monkeypatch, capsys
+):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("e2vid.training.adapting.VALIDATION_SEQUENCES", 1)
     noise = covered_lens("dark.npz", 20_000)
-    assert main(["adapt", noise, "-o", "mine.safetensors", "--steps=4", "-q"]) == 0
+    assert (
+        main(["adapt", noise, "-o", "mine.safetensors", "--steps=4", "-q", f"--model={model}"]) == 0
+    )
     assert "before" in capsys.readouterr().out
     assert sorted(path.name for path in tmp_path.iterdir()) == ["dark.npz", "mine.safetensors"]
-    mine, shipped = e2vid.load_model("mine.safetensors"), e2vid.load_model("default")
+    mine, shipped = e2vid.load_model("mine.safetensors"), e2vid.load_model(model)
     assert mine.window_rule == shipped.window_rule
-    assert 0 < (mine.whole.weight - shipped.whole.weight).abs().max() < 0.01
+    pairs = zip(mine.parameters(), shipped.parameters(), strict=True)
+    assert 0 < max((new - old).abs().max() for new, old in pairs) < 0.01
 
 
 @pytest.mark.parametrize(("count", "complaint"), [(10, "too few"), (5000, "exists")])

@@ -174,7 +174,7 @@ def kernels(bench: Bench) -> Iterator[Row]:
                 sites, _ = tuned.voxelise(Window.of([events], size.height, size.width), 5)
                 layer = partial(tuned.submanifold_gelu, sites=sites, weight=weight, bias=bias)
                 features = [torch.rand(len(sites.cells), 32)] * len(runs)
-                time_ms = np.median(milliseconds(partial(layer, activation="gelu"), features))
+                time_ms = np.median(milliseconds(layer, features))
                 speed = 2e-6 * int((sites.neighbours >= 0).sum()) * weight[0].numel() / time_ms
                 yield {
                     "threads": threads,

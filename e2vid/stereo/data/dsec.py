@@ -11,8 +11,7 @@ from torch.utils.data import ConcatDataset, Dataset
 from e2vid.recordings import open_recording
 from e2vid.recordings.calibration import Dsec as Calibration
 from e2vid.recordings.calibration import read_camera
-from e2vid.recordings.lists import read_times_us
-from e2vid.recordings.pictures import decode_picture
+from e2vid.recordings.pictures import TIMESTAMPS, listed_times_us, pictures_in, read_picture
 from e2vid.stereo.data.samples import ALIGNED, Sample, Source
 from e2vid.stereo.inputs import Inputs, planes_of, spreading
 
@@ -80,7 +79,7 @@ class Sequence(Dataset[Sample]):
         t_us, size = int(self._times_us[index + 1]), (self._rig.left.width, self._rig.left.height)
         images, planes = [], []
         for (files, times_us), homography in zip(self._images, self._homographies, strict=True):
-            frame = _read(files[abs(times_us - t_us).argmin()], cv2.IMREAD_GRAYSCALE)
+            frame = read_picture(files[abs(times_us - t_us).argmin()], cv2.IMREAD_GRAYSCALE)
             frame = cv2.GaussianBlur(frame, (0, 0), _BLUR_PX)
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             images.append(cv2.warpPerspective(frame, homography, size, flags=flags) / 255)
@@ -88,20 +87,10 @@ class Sequence(Dataset[Sample]):
             assert self._inputs
             events = recording.during(t_us - self._inputs.history_us, t_us)
             planes.append(planes_of(events, t_us, *size, self._inputs, rectifying))
-        disparity = _read(self._maps[index + 1], cv2.IMREAD_ANYDEPTH) / 256
+        disparity = read_picture(self._maps[index + 1], cv2.IMREAD_ANYDEPTH) / 256
         return Sample.of(planes, images, disparity, self._offsets, self._rig.focal_baseline)
 
 
 def _listed(pictures: Path, stamps: Path) -> tuple[list[Path], np.ndarray]:
-    files = sorted(pictures.glob("[!.]*.png"))
-    times_us = read_times_us(stamps / "timestamps.txt", unit="us")
-    if len(files) != len(times_us):
-        raise ValueError(f"{pictures} holds {len(files)} pictures for {len(times_us)} times")
-    return files, times_us
-
-
-def _read(path: Path, flags: int) -> np.ndarray:
-    picture = decode_picture(path, flags)
-    if picture is None:
-        raise ValueError(f"{path}: not a picture that can be read")
-    return picture
+    files = pictures_in(pictures)
+    return files, listed_times_us(stamps / TIMESTAMPS, files, unit="us")

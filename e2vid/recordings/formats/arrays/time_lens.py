@@ -36,11 +36,9 @@ class TimeLensReader(ArrayReader):
                 yield from self._runs(arrays)
 
     def _picture(self, file: Path) -> np.ndarray:
-        from e2vid.recordings.pictures import decode_picture  # OpenCV is slow to import
+        from e2vid.recordings.pictures import read_picture  # OpenCV is slow to import
 
-        if (image := decode_picture(file)) is None:
-            raise ValueError(f"{file.name} is not a picture")
-        return image
+        return read_picture(file)
 
     def _frame_size(self) -> tuple[int, int] | None:
         shapes = (self._picture(file).shape for file in self._pictures)
