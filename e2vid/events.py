@@ -221,7 +221,7 @@ class Windower:
         return self._buffer[self._start : self._stop]
 
     def push(self, events: Events) -> Iterator[Events]:
-        """Yield the windows that these events finish."""
+        """Yield the windows that these events finish. The next push overwrites them."""
         self._append(events)
         while self._start < self._stop:
             t = self._buffer.t[self._start : self._stop]
@@ -235,9 +235,9 @@ class Windower:
 
     def _append(self, events: Events) -> None:
         if self._stop + len(events) > len(self._buffer):
-            # A new buffer, so that windows already handed out stay valid.
             kept = self.unfinished
-            self._buffer = Events.empty(2 * len(kept) + len(events))
+            if 2 * len(kept) + len(events) > len(self._buffer):  # new memory is slow to touch
+                self._buffer = Events.empty(3 * len(kept) + 2 * len(events))
             self._start = self._stop = 0
             self._append(kept)
         for column, values in zip(self._buffer.columns, events.columns, strict=True):

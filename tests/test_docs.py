@@ -156,5 +156,6 @@ def test_a_page_s_commands_run_one_after_another(
         if words[1] == "sweep":
             words = [*words[:3], "--count=1", *words[3:], *["--"] * ("--" not in words), *TINY]
         smaller = SMALLER.get(" ".join(words[1:3])) or SMALLER.get(words[1], [])
+        smaller = [option for option in smaller if option.removesuffix("=null") not in words]
         status = main([*words[1:], *smaller])
         assert status == 0, f"{shlex.join(words)}\n{capsysbinary.readouterr().err.decode()}"

@@ -34,9 +34,8 @@ def pieces(events, cuts):
 def windows(rule, t, cuts):
     """The indices in each finished window, and those left over."""
     windower = Windower(rule, PIXELS)
-    # Read only at the end: a window must outlast later pushes.
-    finished = [window for piece in pieces(numbered(t), cuts) for window in windower.push(piece)]
-    return [window.x.tolist() for window in finished], windower.unfinished.x.tolist()
+    finished = [w.x.tolist() for piece in pieces(numbered(t), cuts) for w in windower.push(piece)]
+    return finished, windower.unfinished.x.tolist()
 
 
 def grouped(t, key):

@@ -120,7 +120,7 @@ class FrameByFrame(Run):
     @torch.inference_mode()
     def push(self, events: Events) -> None:
         window = Window.of([events], *self._size_hw).to(self._device)
-        self._state = self._network.advance(self._state, window)
+        self._state = self._network.step(self._state, window)
 
     def picture(self, t_us: int) -> np.ndarray:
         return self._network.image(self._state)[0, 0].clamp(0, 1).cpu().numpy()

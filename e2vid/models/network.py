@@ -46,14 +46,6 @@ class Network(nn.Module):
         """A loss on its inner workings, given the true frames around the window just stepped."""
         return after.new_zeros(())
 
-    def advance(self, state: State, window: Window) -> State:
-        """`step` for streaming: free to overwrite `state`."""
-        return self.step(state, window)
-
-    def preview(self, state: State, window: Window) -> Tensor:
-        """The picture that `window` would lead to. On return, `state` is as it was."""
-        return self.image(self.step(state, window))
-
 
 def filters(taps: int, inputs: int, outputs: int, gain: float = 1.0) -> nn.Parameter:
     """Weights for a sparse convolution, with He's initialisation."""

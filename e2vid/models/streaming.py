@@ -20,15 +20,14 @@ class TorchEngine:
 
     @torch.inference_mode()
     def advance(self, window: Events) -> None:
-        self._state = self._network.advance(self._state, self._tensors(window))
+        self._state = self._network.step(self._state, self._tensors(window))
 
     @torch.inference_mode()
     def picture(self, unfinished: Events) -> np.ndarray:
+        state = self._state
         if len(unfinished):
-            picture = self._network.preview(self._state, self._tensors(unfinished))
-        else:
-            picture = self._network.image(self._state)
-        return picture[0, 0].clamp(0, 1).cpu().numpy()
+            state = self._network.step(state, self._tensors(unfinished))
+        return self._network.image(state)[0, 0].clamp(0, 1).cpu().numpy()
 
     def _tensors(self, events: Events) -> Window:
         window = Window.of([events], *self._size)

@@ -23,10 +23,10 @@ class Window(NamedTuple):
 
     @classmethod
     def of(cls, samples: Sequence[Events], height: int, width: int) -> Self:
-        events = samples[0] if len(samples) == 1 else Events.concatenate(samples)
+        events = Events.concatenate(samples)  # a copy, which a network may keep
         offsets = np.cumsum([0, *map(len, samples)])
         columns = events.x.view(np.int16), events.y.view(np.int16), events.t, events.p, offsets
-        x, y, t, p, bounds = (torch.from_numpy(np.ascontiguousarray(c)) for c in columns)
+        x, y, t, p, bounds = map(torch.from_numpy, columns)
         return cls(x, y, t, p, bounds, height, width)
 
     @property

@@ -8,6 +8,7 @@ REPOSITORY = Path(__file__).parents[2]
 # These shrink any config to a second, with no data or download.
 TINY = [
     "--data.day_photos=null", "--data.night_photos=null", "--data.unseen_noise=null",
+    "--data.also_validate=null", "--data.validation_recordings=null",
     "--data.workers=0", "--data.windows=4", "--data.batch_size=2", "--data.batches_per_epoch=3",
     "--data.validation_sequences=2", "--data.validation_windows=5", "--model.loss.vgg=0",
     "--model.loss.lpips=0", "--trainer.max_epochs=1", "--trainer.enable_progress_bar=false",

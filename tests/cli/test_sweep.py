@@ -9,7 +9,7 @@ import yaml
 
 from e2vid.cli import main
 from e2vid.training.sweeps.plan import Plan
-from e2vid.training.sweeps.results import Results
+from e2vid.training.sweeps.results import Results, Run
 
 REPOSITORY = Path(__file__).parents[2]
 # Stands in for `e2vid fit`: its score is best at x = 0.3, and x = 13 fails.
@@ -176,3 +176,14 @@ def test_results_come_from_wandb_too(monkeypatch):
     sweeps = {"me/project/id": SimpleNamespace(config=config, runs=runs)}
     monkeypatch.setattr(wandb, "Api", lambda: SimpleNamespace(sweep=sweeps.get))
     assert list(Results.read("wandb:me/project/id").arms()) == ["x=2", "x=1"]
+
+
+def test_two_arms_are_compared_seed_by_seed():
+    scores = {("a", 0): 0.5, ("a", 1): 0.9, ("b", 1): 0.6, ("b", 0): 0.4}
+    runs = [Run({"x": x, "seed_everything": seed}, {"m": m}, 1) for (x, seed), m in scores.items()]
+    last = Results("m", True, runs).table().splitlines()[-1]
+    assert [cell.strip() for cell in last.split("|")[1:-1]] == [
+        "first minus second",
+        "2",
+        "0.2 ± 0.14",
+    ]

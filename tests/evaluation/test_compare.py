@@ -34,11 +34,8 @@ class Spy(Peer):
         super().__init__(torch.nn.Linear(1, 1))
         self.windows = []
 
-    def advance(self, state, window):
-        self.windows.append(window.t.tolist())
-        return self.step(state, window)
-
     def step(self, state, window):
+        self.windows.append(window.t.tolist())
         return (0 * state[0],)
 
 
@@ -94,7 +91,8 @@ def test_evreal_starts_on_an_empty_window_and_leaves_out_the_last_frame(tmp_path
 def test_the_papers_windows_hold_one_per_cent_of_the_pixels(tmp_path):
     clip, spy = save_clip(tmp_path / "a.npz", [0, 50, 99], range(1, 99), (30, 20)), Spy()
     [row] = evaluate(clip, {"spy": spy}, "paper", **MSE)
-    assert spy.windows == np.arange(1, 97).reshape(-1, 6).tolist()
+    windows = np.arange(1, 97).reshape(-1, 6).tolist()
+    assert spy.windows == [*windows[:8], [49, 50], *windows[8:], [97, 98]]  # and each frame's look
     assert row["frames"] == 2  # the first precedes every event
 
 

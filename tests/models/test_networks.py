@@ -71,16 +71,15 @@ def test_kernels_give_the_plain_picture_and_gradients(network, size):
 
 
 @each_size
-def test_training_streaming_and_previewing_agree(network, size):
+def test_training_and_streaming_agree_and_a_step_leaves_the_old_state(network, size):
     steps = windows(*size)
     expected = [last_image(network, steps[: n + 1]).detach() for n in range(len(steps))]
     with torch.inference_mode():
         state = network.initial_state(1, *size)
         for window, picture in zip(steps, expected, strict=True):
-            before = network.image(state)
-            torch.testing.assert_close(network.preview(state, window), picture, atol=1e-4, rtol=0)
-            assert network.image(state).equal(before)
-            state = network.advance(state, window)
+            old, before = state, network.image(state)
+            state = network.step(old, window)
+            assert network.image(old).equal(before)
             torch.testing.assert_close(network.image(state), picture, atol=1e-4, rtol=0)
 
 
@@ -111,8 +110,8 @@ def test_off_the_cpu_no_step_waits_for_a_value(model, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     network = e2vid.load_model(model).to("meta")
     window = Window.of([Events.checked([1, 2], [3, 3], [0, 9], [1, 0], 9, 7)], 7, 9).to("meta")
-    state = network.advance(network.initial_state(1, 7, 9), window)
-    assert network.preview(state, window).shape == (1, 1, 7, 9)
+    state = network.step(network.initial_state(1, 7, 9), window)
+    assert network.image(network.step(state, window)).shape == (1, 1, 7, 9)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU: the CUDA path is untested")

@@ -36,10 +36,11 @@ class Movie(Writer):
         if self._stream is None:
             fps = min(max(self.settings.playback_fps, 0.01), self.fastest_fps)
             self._stream = self.add_stream(Fraction(fps).limit_denominator(1001))
-            self._stream.width, self._stream.height = encoded.width, encoded.height
+            codec = self._stream.codec_context
+            codec.width, codec.height = encoded.width, encoded.height
             # On a small picture, threads cost more in handing over than they save.
             is_small = encoded.width * encoded.height < 200_000
-            self._stream.thread_count = 1 if is_small else self.settings.threads or 0
+            codec.thread_count = 1 if is_small else self.settings.threads or 0
         self._sound = False  # FFmpeg crashes if given more after it failed to write a header
         self._container.mux(self._stream.encode(encoded))
         self._sound = True
@@ -74,7 +75,7 @@ class Mp4(Movie):
         # A constant quantiser halves the time of a constant rate factor, which looks ahead.
         options = {"preset": "ultrafast", "qp": "20", "g": "60", "colorspace": "smpte170m"}
         stream = self._container.add_stream("libx264", rate, options)
-        stream.pix_fmt = "yuv420p"
+        stream.codec_context.pix_fmt = "yuv420p"
         return stream
 
     def encode(self, image: np.ndarray) -> av.VideoFrame:
@@ -107,7 +108,7 @@ class Gif(Movie):
 
     def add_stream(self, rate: Fraction) -> av.VideoStream:
         stream = self._container.add_stream("gif", rate)
-        stream.pix_fmt = "pal8"
+        stream.codec_context.pix_fmt = "pal8"
         return stream
 
     def encode(self, image: np.ndarray) -> av.VideoFrame:

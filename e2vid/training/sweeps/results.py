@@ -75,9 +75,14 @@ class Results:
         return {label: arms[label] for label in sorted(arms, key=mean, reverse=self.maximise)}
 
     def table(self, also: Sequence[str] = ()) -> str:
-        """Markdown: each arm's mean ± standard deviation over its seeds."""
-        metrics, rows = list(dict.fromkeys([self.metric, *also])), []
-        for label, runs in self.arms().items():
+        """Markdown: each arm's mean ± standard deviation over its seeds.
+
+        Two arms with the same seeds also get their difference, taken seed by seed.
+        """
+        metrics, arms, rows = list(dict.fromkeys([self.metric, *also])), self.arms(), []
+        if differences := _differences(list(arms.values())):
+            arms["first minus second"] = differences
+        for label, runs in arms.items():
             cells = [_spread([r.metrics[m] for r in runs if m in r.metrics]) for m in metrics]
             rows.append([label.replace("|", r"\|"), len(runs), *cells])
         return tabulate(rows, ["arm", "runs", *metrics], "github", disable_numparse=True)
@@ -95,6 +100,14 @@ class Results:
         axes.set(xlabel=metric, ylim=(len(arms) - 0.5, -0.5))
         axes.grid(axis="x", alpha=0.3)
         return figure
+
+
+def _differences(arms: list[list[Run]]) -> list[Run]:
+    seeded = [{run.parameters.get(SEED): run.metrics for run in runs} for runs in arms]
+    if len(arms) != 2 or len(seeded[0]) < 2 or seeded[0].keys() != seeded[1].keys():
+        return []
+    pairs = ((seeded[0][seed], seeded[1][seed]) for seed in seeded[0])
+    return [Run({}, {m: a[m] - b[m] for m in a.keys() & b.keys()}, 0) for a, b in pairs]
 
 
 def _label(values: dict[str, Any]) -> str:
