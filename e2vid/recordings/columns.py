@@ -97,7 +97,7 @@ def guess_columns(rows: np.ndarray) -> list[int]:
 
 def odd_polarities(p: np.ndarray) -> tuple[float, float] | None:
     """The values for darker and brighter, if they are not 0/1 or -1/+1."""
-    for pair in _POLARITIES:
+    for pair in _POLARITIES if p.max(initial=0) > 1 else ():
         darker, brighter = (np.count_nonzero(p == np.float64(value)) for value in pair)
         if min(darker, brighter) > max(1, len(p) / 200) and darker + brighter > 0.99 * len(p):
             return pair

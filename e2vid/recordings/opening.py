@@ -112,7 +112,7 @@ def _reader_name(path: Path) -> str:
         if path.is_dir():
             raise RecordingError(f"{path}: is a folder of recordings; name one, such as {found[0]}")
         raise RecordingError(f"{path}: is a pipe or a device; save the recording to a file first")
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         start = file.read(4096)
     if not start:
         raise RecordingError(f"{path}: is empty")

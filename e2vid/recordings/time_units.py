@@ -1,5 +1,6 @@
 """The unit of time stamps that a file does not name."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 
@@ -18,14 +19,15 @@ SPELLINGS = {
 _EPOCH_S = (6e8, 4.2e9)  # 1989 to 2103
 _FEWEST_FOR_A_RATE, _FEW, _ENOUGH_FOR_A_RATE, _PACE_SAMPLE = 20, 200, 2000, 1 << 15  # events
 _FASTEST_RATE = 10**9  # events a second, of any sensor
+_SMALLEST_SENSOR = 128  # a side, for events that keep to one corner
 _SHORTEST_RECORDING_US = 5000
 _COARSEST_FLOAT_US = 10_000
 # A rate is unusual below both or above both: events a second, in all and for each pixel. Those for
 # a pixel are a unit apart, and real recordings from 0.07 to 27 lie between them.
 _QUIET, _BUSY = (30_000, 0.05), (5_000_000, 50)
-# How soon a pixel fires again, at the lower quartile: a unit apart too. Real recordings have 0.4
-# to 19 ms, but for one of sparks.
-_USUAL_PACE_US = (100, 100_000)
+# How soon a pixel fires again, at the lower quartile. Real recordings have 0.4 to 19 ms, but for
+# one of sparks. The range is under a unit wide, so no two units both fit it.
+_USUAL_PACE_US = (100, 50_000)
 
 
 def named_unit(name: str) -> str | None:
@@ -41,7 +43,10 @@ def date_unit(stamp: float) -> str | None:
 
 
 def judged_unit(
-    columns: Sequence[np.ndarray], pixels: int, is_all: bool, notice: Callable[[str], None]
+    columns: Sequence[np.ndarray],
+    size: tuple[int, int] | None,
+    is_all: bool,
+    notice: Callable[[str], None],
 ) -> str:
     """The unit of t in a stream's first x, y and t, or else `OptionNeeded`.
 
@@ -62,7 +67,9 @@ def judged_unit(
     step = np.median(np.diff(deciles)) or np.ptp(deciles) / 8  # and to pauses
     per_unit = len(t) / 10 / step if step else np.inf
     rates = {unit: per_unit * 1e9 / ns for unit, ns in NANOSECONDS.items()}
-    pace = _pace(x, y, t)
+    sides = size or [int(np.percentile(column, 99)) + 1 for column in (x, y)]
+    pixels = math.prod(size or (max(_SMALLEST_SENSOR, side) for side in sides))
+    pace = _pace(x, y, t, max(1, math.prod(sides)))
 
     def is_usual(unit: str) -> bool:
         doubt = 10 if ticks_in_milliseconds(t, unit) else 1
@@ -74,7 +81,7 @@ def judged_unit(
         return is_paced and not (is_quiet or rates[unit] > _busy_rate(pixels))
 
     usual = [unit for unit in {customary, date} if unit and is_usual(unit)]
-    if len(usual) == 1:
+    if len(usual) == 1 and (date != "ms" or usual == [date]):  # few cameras run for a week
         return usual[0]
     shown = [u for u, rate in rates.items() if 10 <= rate <= _FASTEST_RATE or u == customary]
     readings = " or ".join(f"{unit} ({rates[unit]:,.0f} events a second)" for unit in shown)
@@ -95,15 +102,19 @@ def _busy_rate(pixels: int) -> int:
     return max(_BUSY[0], _BUSY[1] * pixels)
 
 
-def _pace(x: np.ndarray, y: np.ndarray, t: np.ndarray) -> float | None:
+def _pace(x: np.ndarray, y: np.ndarray, t: np.ndarray, pixels: int) -> float | None:
     """The lower quartile of a pixel's intervals. None if events are spread as evenly as chance."""
-    x, y = (column[:_PACE_SAMPLE].astype(np.float64).round() for column in (x, y))
-    pixel = y * MAX_SENSOR_SIDE + x
-    order = np.argsort(pixel, kind="stable")
-    intervals = np.diff(t[order].astype(np.float64))[np.diff(pixel[order]) == 0]
-    area = (np.ptp(x) + 1) * (np.ptp(y) + 1)
-    is_even = len(x) - len(intervals) > -0.8 * area * np.expm1(-len(x) / area)
-    return None if is_even or len(intervals) < _FEW else float(np.percentile(intervals, 25))
+    x, y = (column[:_PACE_SAMPLE].astype(np.int64) for column in (x, y))
+    keys = np.sort((y * MAX_SENSOR_SIDE + x) * _PACE_SAMPLE + np.arange(len(x)))
+    pixel, order = np.divmod(keys, _PACE_SAMPLE)  # faster than a stable argsort
+    intervals = np.diff(t[order].astype(np.float64))[np.diff(pixel) == 0]
+    by_chance = len(x) + pixels * math.expm1(-len(x) / pixels)  # events at a pixel seen before
+    excess = len(intervals) - by_chance - _FEWEST_FOR_A_RATE
+    is_even = excess < min(0.5 * by_chance, 0.2 * (len(x) - by_chance))
+    intervals = intervals[intervals > 0]  # some simulators stamp a whole step alike
+    if is_even or len(intervals) < _FEWEST_FOR_A_RATE:
+        return None
+    return float(np.percentile(intervals, 25))
 
 
 class MicrosecondsCheck:
@@ -146,10 +157,10 @@ def ticks_in_milliseconds(t: np.ndarray, unit: str) -> bool:
 
 
 def check_precision(t: np.ndarray, unit: str) -> None:
-    if t.dtype.kind == "f" and len(t):
+    if t.dtype.kind == "f" and t.dtype.itemsize < 8 and len(t):
         stamp = np.sort(t)[len(t) // 2]
         step_us = float(np.spacing(abs(stamp))) * NANOSECONDS[unit] / 1000
-        if step_us > _COARSEST_FLOAT_US and t.dtype.itemsize < 8:
+        if step_us > _COARSEST_FLOAT_US:
             raise ValueError(
                 f"time stamps such as {stamp} are {t.dtype}, which rounds them to steps of "
                 f"{step_us / 1e6:.3g} s; save them again from their source, as float64 or int64"

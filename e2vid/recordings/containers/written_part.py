@@ -13,11 +13,13 @@ class WrittenPart(io.BufferedReader):
     def __init__(self, path: Path) -> None:
         super().__init__(io.FileIO(path))
         whole = end = self.seek(0, io.SEEK_END)
+        step = _SECTOR_BYTES  # most files end in data
         while end:
-            start = self.seek(max(0, end - _STEP_BYTES))
+            start = self.seek(max(0, end - step))
             end = start + len(super().read(end - start).rstrip(b"\0"))
             if end > start:
                 break
+            step = _STEP_BYTES
         self.zeros = whole - end if whole - end >= _SECTOR_BYTES else 0
         self.size = whole - self.zeros
         self.seek(0)

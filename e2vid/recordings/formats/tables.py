@@ -12,8 +12,7 @@ from e2vid.recordings.recording import OptionNeeded
 
 Columns = Sequence[np.ndarray]  # x, y, t and p as stored, and perhaps the fraction of a second
 
-_SAMPLE, _LARGE_SAMPLE = 1 << 16, 1 << 20  # events
-_SMALLEST_SENSOR = 128  # a side, for events that keep to one corner
+SMALL_SAMPLE, _SNIPPET, _LARGE_SAMPLE = 1 << 13, 1 << 16, 1 << 20  # events
 
 
 class TableReader(Reader):
@@ -28,20 +27,20 @@ class TableReader(Reader):
         """The unit of time, if files of this layout have only one."""
         return None
 
-    def _sample(self, events: int = _SAMPLE) -> list[np.ndarray]:
+    def _sample(self, events: int) -> list[np.ndarray]:
         """At least this many events from the start, if there are as many."""
         runs, count = [], 0
         for run in self._columns():
             if any(column.dtype.kind not in "biuf" for column in run):
                 raise ValueError("x, y, t and p must hold plain numbers")
             finite = np.all([np.isfinite(column) for column in run], axis=0)
-            runs.append([column[finite] for column in run])
+            runs.append(run if finite.all() else [column[finite] for column in run])
             if (count := count + len(runs[-1][0])) >= events:
                 break
         return [np.concatenate(parts) for parts in zip(*runs, strict=True)] or [np.empty(0)] * 4
 
     def _judge_values(self, time_names: Sequence[str], size: tuple[int, int] | None) -> None:
-        x, y, t, p, *fraction = self._sample()
+        x, y, t, p, *fraction = self._sample(SMALL_SAMPLE)
         self._polarities = odd_polarities(p)
         units = [time_units.named_unit(name) for name in time_names]
         if fraction:
@@ -53,14 +52,12 @@ class TableReader(Reader):
         elif unit := self.options.time_unit or units[0] or self._layout_unit(t):
             self._unit = unit
         else:
-            sides = size or [
-                max(_SMALLEST_SENSOR, np.percentile(c, 99) if len(c) else 0) for c in (x, y)
-            ]
-            judge = partial(time_units.judged_unit, pixels=sides[0] * sides[1], notice=self._notice)
+            judge = partial(time_units.judged_unit, size=size, notice=self._notice)
             try:
-                self._unit = judge((x, y, t), is_all=len(t) < _SAMPLE)
+                self._unit = judge((x, y, t), is_all=len(t) < SMALL_SAMPLE)
             except OptionNeeded:  # a recording often starts with a burst, or with a wait
-                self._unit = judge(self._sample(_LARGE_SAMPLE), is_all=False)
+                sample = self._sample(_LARGE_SAMPLE)
+                self._unit = judge(sample, is_all=len(sample[2]) < _SNIPPET)
         time_units.check_precision(t, self._unit)
 
     def _batch(self, columns: Columns) -> Batch:

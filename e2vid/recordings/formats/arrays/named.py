@@ -5,13 +5,14 @@ from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from e2vid.events import Events
 from e2vid.recordings import columns
-from e2vid.recordings.formats.tables import Columns, TableReader
+from e2vid.recordings.formats.tables import SMALL_SAMPLE, Columns, TableReader
 from e2vid.recordings.reader import CHUNK_EVENTS
 from e2vid.recordings.recording import IMU, TRIGGER, Frame
 
@@ -93,7 +94,7 @@ class ArrayReader(TableReader):
             size = self._known_size or stated_size(arrays)
         size = size or self._frame_size()
         if self._keys == ["x", "y", "timestamp", "polarity"]:
-            x = self._sample()[0]
+            x = self._sample(SMALL_SAMPLE)[0]
             if np.count_nonzero(x > _WIDEST_SENSOR) > len(x) / 10:  # BS-ERGB
                 self._known_unit, self._steps_per_pixel = "us", 32
         self._judge_values(time_names, size)
@@ -137,13 +138,18 @@ class ArrayReader(TableReader):
         count = arrays[self._keys[0]].shape[0]
         # HDF5 unpacks a whole chunk for any part of it.
         stored = max((getattr(arrays[key], "chunks", None) or (1,))[0] for key in self._keys)
-        step = min(stored * max(1, _READ_EVENTS // stored), _MOST_READ_EVENTS)
-        for start in range(0, count, step):
-            parts = self._rows(arrays, start, start + step)
+        first, step = (
+            min(stored * math.ceil(rows / stored), _MOST_READ_EVENTS)
+            for rows in (SMALL_SAMPLE, _READ_EVENTS)  # opening reads the first run too
+        )
+        for start, stop in pairwise(
+            chain([0], range(first, count, step), [count] if count else [])
+        ):
+            parts = self._rows(arrays, start, stop)
             whole = len(parts[0])
             for at in range(0, whole, CHUNK_EVENTS):
                 yield [part[at : at + CHUNK_EVENTS] for part in parts]
-            if whole < min(step, count - start):
+            if whole < stop - start:
                 if not start + whole:
                     raise ValueError("cut off before its first whole event")
                 self._notice_cut(f"the last {count - start - whole} events were lost")
