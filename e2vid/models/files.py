@@ -106,7 +106,7 @@ def load_model(source: str | Path) -> Network:
     if (settings := description.get("settings")) is None:
         raise ValueError(f"{path}: its network was built from objects; build it in Python")
     with fitting(path):
-        if description["architecture"] or "window_rule" in settings:
+        if "window_rule" in inspect.signature(kind.__init__).parameters:
             rule = PacedRule if issubclass(kind, Pyramid) else CountRule
             settings["window_rule"] = rule(**settings["window_rule"])
         if kind in ARCHITECTURES.values():

@@ -8,10 +8,11 @@ import pytest
 import safetensors.torch
 import torch
 
+import e2vid
 from e2vid import Reconstructor, load_model, open_recording
 from e2vid.events import CountRule
 from e2vid.models.event_driven import EventDriven
-from e2vid.models.files import describe, save_model
+from e2vid.models.files import ARCHITECTURES, describe, save_model
 from e2vid.models.paper import SparseE2VID
 from e2vid.models.pyramid import Pyramid
 
@@ -102,3 +103,16 @@ def test_files_of_the_first_release_give_the_picture_that_it_gave(file):
     camera = Reconstructor(recording.width, recording.height, folder / file)
     camera.push(recording.read())
     np.testing.assert_allclose(camera.intensity(), np.load(folder / "picture.npy"), atol=1e-4)
+
+
+def test_a_listed_network_that_takes_no_window_rule_opens_by_its_file(tmp_path, monkeypatch):
+    class Small(e2vid.Network):
+        window_rule = e2vid.CountRule(0.2)
+
+        def __init__(self, bins=3):
+            super().__init__()
+            self.layer = torch.nn.Conv2d(bins, 1, 1)
+
+    monkeypatch.setitem(ARCHITECTURES, "small", Small)
+    save_model(network := Small(bins=2), tmp_path / "small.safetensors")
+    assert load_model(tmp_path / "small.safetensors").layer.weight.equal(network.layer.weight)
