@@ -84,12 +84,11 @@ def adapt(
 
 def _from_recipe(model: str, changes: dict[str, Any]) -> Namespace:
     """The `model` and the `data` that trained a shipped model, with these changes."""
-    parser, config = ArgumentParser(exit_on_error=False), None
+    recipe = yaml.safe_load(SHIPPED[model].with_suffix(".yaml").read_bytes())
+    parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(Reconstruction, "model")
     parser.add_class_arguments(SimulatedData, "data")
-    for file in sorted(SHIPPED[model].parent.glob(f"{model}*.yaml")):
-        stage = yaml.safe_load(file.read_bytes())
-        config = parser.parse_object({key: stage.get(key, {}) for key in ("model", "data")}, config)
+    config = parser.parse_object({"model": recipe["model"], "data": recipe["data"]})
     return parser.instantiate_classes(parser.parse_object(changes, config))
 
 

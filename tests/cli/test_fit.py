@@ -19,17 +19,14 @@ from e2vid.models.files import save_model
 from e2vid.simulation.photos import sample_photo
 from e2vid.training.module import Reconstruction
 
-SHIPPED = Path(__file__).parents[2] / "e2vid/models/weights"
 LAST = "--ckpt_path=runs/quick/version_0/checkpoints/last.ckpt"
 RECIPES = [
     ["configs/ablation.yaml"],
     ["configs/paper.yaml", "configs/gpu.yaml"],
     ["configs/quick.yaml"],
     ["e2vid/models/weights/default.yaml", "configs/default_gpu.yaml"],
-    *(
-        [f"e2vid/models/weights/{stage.name}" for stage in sorted(SHIPPED.glob(f"{model}*.yaml"))]
-        for model in ("default", "paper")
-    ),
+    ["e2vid/models/weights/default.yaml"],
+    ["e2vid/models/weights/paper.yaml"],
 ]
 
 
