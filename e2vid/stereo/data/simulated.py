@@ -124,8 +124,10 @@ def simulate_events(
 def _planes(rng: np.random.Generator, layers: int, settings: Layered) -> np.ndarray:
     """(layers, 3), from far to near, each within the range over the whole sensor."""
     low, high = settings.disparity
-    nearest = rng.uniform(low + 0.2 * (high - low), high)
-    centres = np.sort(rng.uniform(low, nearest, layers))
+    # The background fills most pixels. Were it always far, every doubt would be settled as far.
+    farthest = low + 0.85 * (high - low) * rng.random() ** 1.3
+    nearest = rng.uniform(farthest + 0.1 * (high - low), high)
+    centres = np.sort([farthest, *rng.uniform(farthest, nearest, layers - 1)])
     half_sides = np.array([settings.width, settings.height]) / 2
     slopes = rng.normal(0, (0.02, 0.06), (layers, 2))
     room = np.minimum(centres - low, high - centres)
