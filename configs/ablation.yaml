@@ -1,4 +1,4 @@
-# What the ablations in sweeps/ start from: the paper's layers and choices, in six minutes of a core.
+# What the ablations in sweeps/ start from: the paper's layers and choices, in four minutes of a core.
 model:
   network:
     class_path: e2vid.models.paper.SparseE2VID

@@ -17,3 +17,12 @@ def test_a_notebook_runs_from_top_to_bottom(file, monkeypatch, capsys):
         exec("".join(line for line in cell["source"] if not line.startswith("%")), names)
     plt.close("all")
     assert any(map(str.isdigit, capsys.readouterr().out))
+
+
+@pytest.mark.parametrize("file", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda file: file.stem)
+def test_a_notebook_is_committed_with_its_pictures_and_its_answer(file):
+    cells = json.loads(file.read_bytes())["cells"]
+    outputs = [output for cell in cells for output in cell.get("outputs", ())]
+    assert any({"image/png", "image/jpeg"} & set(output.get("data", ())) for output in outputs)
+    assert cells[-1]["source"][0].startswith("## Answer")
+    assert file.stat().st_size < 1e6

@@ -1,4 +1,4 @@
-"""The paper's Fig. 2 and Fig. 5, on simulated clips."""
+"""The paper's Fig. 2, 3 and 5, on simulated clips."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,37 +7,42 @@ from matplotlib.figure import Figure
 
 from e2vid.evaluation.compare import evaluate
 from e2vid.evaluation.methods import Model
-from e2vid.evaluation.suite import CLIPS, SuiteClip
+from e2vid.evaluation.suite import CLIPS, Clip, SuiteClip
 from e2vid.reconstruction.video import Video
 
 # Brightness, noise events for each pixel and second, and the pixels' bandwidth in Hz.
 LIGHTS = {"day": (1.0, 0.2, 3000), "dusk": (0.5, 1.5, 1000), "night": (0.2, 5.0, 300)}
 
 
+def last_pictures(models: Mapping[str, Model], clips: Mapping[str, Clip]) -> Figure:
+    """A row for each clip: the truth at its end, and each model's picture."""
+    figure = Figure((3 * (len(models) + 1), 2.3 * len(clips)), layout="constrained")
+    rows = figure.subplots(len(clips), len(models) + 1, squeeze=False)
+    for row, (title, clip) in zip(rows, clips.items(), strict=True):
+        *_, truth = (recording := SuiteClip(title, clip)).frames()
+        pictures = {"truth": truth.image}
+        for name, model in models.items():
+            ((_, pictures[name]),) = Video(recording, model, times_us=[truth.t_us])
+        for axes, (name, picture) in zip(row, pictures.items(), strict=True):
+            axes.imshow(picture, "gray", vmin=0, vmax=255)
+            axes.set_title(f"{title}: {name}", parse_math=False)
+            axes.set_axis_off()
+    return figure
+
+
 def lighting(models: Mapping[str, Model], frames: int = 40) -> Figure:
-    """One scene by day, at dusk and at night: the truth, and each model's last picture."""
-    figure = Figure((9, 2.4 * (len(models) + 1)), layout="constrained")
-    columns, day = figure.subplots(len(models) + 1, len(LIGHTS)).T, CLIPS["day"]
-    for column, (light, (gain, noise_hz, bandwidth_hz)) in zip(
-        columns, LIGHTS.items(), strict=True
-    ):
-        clip = replace(
+    """One scene by day, at dusk and at night."""
+    day = replace(CLIPS["day"], moving_frames=frames, warm_up=0)
+    clips = {
+        light: replace(
             day,
-            moving_frames=frames,
-            warm_up=0,
             scene=replace(day.scene, gain=(gain, gain)),
             sensor=replace(day.sensor, bandwidth_hz=(bandwidth_hz, bandwidth_hz)),
             noise=replace(day.noise, rate_hz=(noise_hz, noise_hz)),
         )
-        *_, truth = (recording := SuiteClip(light, clip)).frames()
-        pictures = {"truth": truth.image}
-        for name, model in models.items():
-            ((_, pictures[name]),) = Video(recording, model, times_us=[truth.t_us], tone="none")
-        for axes, (name, picture) in zip(column, pictures.items(), strict=True):
-            axes.imshow(picture, "gray", vmin=0, vmax=255)
-            axes.set_title(f"{light}: {name}", parse_math=False)
-            axes.set_axis_off()
-    return figure
+        for light, (gain, noise_hz, bandwidth_hz) in LIGHTS.items()
+    }
+    return last_pictures(models, clips)
 
 
 def temporal_consistency(models: Mapping[str, Model], data: list[str], every: int = 1) -> Figure:
