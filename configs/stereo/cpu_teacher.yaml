@@ -19,7 +19,6 @@ data:
 trainer:
   max_epochs: 6
   check_val_every_n_epoch: 2
-  precision: bf16-mixed  # use 32 on a processor without bfloat16
   gradient_clip_val: 5.0
   logger:
     class_path: CSVLogger

@@ -47,6 +47,24 @@ class Network(nn.Module):
         return after.new_zeros(())
 
 
+class DenseNetwork(Network):
+    """One that first turns windows into tensors whose shapes do not depend on the events.
+
+    A subclass defines `encode` and `update` in place of `step`. Training then encodes a whole
+    sequence at once, and can record the rest as a CUDA graph.
+    """
+
+    def encode(self, state: State, windows: Window) -> list[Any]:
+        """What `update` takes for each of T windows, which lie in `windows` as T × B samples."""
+        raise NotImplementedError
+
+    def update(self, state: State, encoded: Any) -> State:
+        raise NotImplementedError
+
+    def step(self, state: State, window: Window) -> State:
+        return self.update(state, *self.encode(state, window))
+
+
 def filters(taps: int, inputs: int, outputs: int, gain: float = 1.0) -> nn.Parameter:
     """Weights for a sparse convolution, with He's initialisation."""
     return nn.Parameter(gain * (2 / (taps * inputs)) ** 0.5 * torch.randn(taps, inputs, outputs))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from e2vid.models import layout
 from e2vid.models.layout import FINEST_STRIDES, MAX_VOXEL, PLANES, STRIDES, PacedRule
-from e2vid.models.network import Network
+from e2vid.models.network import DenseNetwork
 from e2vid.sparse.plain import integrate
 from e2vid.sparse.window import Window
 
@@ -23,7 +23,7 @@ def ranked_voxels(window: Window, imbalance: Tensor, height: int, width: int) ->
     the motion through bursts and gaps, and makes the picture the same at any speed.
     """
     event = torch.arange(window.x.shape[0], device=window.x.device)
-    sample = (event[:, None] >= window.offsets[1:]).sum(1)
+    sample = window.samples()
     first, count = window.offsets[sample], window.offsets.diff()[sample]
     position = (2 * (event - first) + 1) / count
     shares = (1 - (position[:, None] - torch.arange(3, device=event.device)).abs()).relu()
@@ -75,6 +75,8 @@ class Level(nn.Module):
 
     def embedded(self, voxels: Tensor) -> Tensor:
         """`embed` of voxels (B, H, W, 4), taken as one wide plane so that no runtime turns them."""
+        if voxels.is_cuda:  # cuDNN is at its best with the channels last, as they are
+            return self.embed(voxels.movedim(3, 1))
         weight = self.embed.weight.movedim(1, 3).flatten(2)[:, None]
         return F.conv2d(voxels.flatten(2)[:, None], weight, stride=weight.shape[2:])
 
@@ -96,7 +98,7 @@ class PyramidState(NamedTuple):
     motion: Tensor | None = None  # (B, 1, h, w) logits that the last window showed any
 
 
-class Pyramid(Network):
+class Pyramid(DenseNetwork):
     """Memory at five scales. Each is steered by the next coarser one, never by a finer one.
 
     So one set of weights serves every sensor: a large one leaves out the finest levels.
@@ -141,14 +143,22 @@ class Pyramid(Network):
         tally = self.whole.weight.new_zeros(batch_size, 2)
         return PyramidState(memories, tally, height, width, memories[-1][:, :1])
 
-    def step(self, state: PyramidState, window: Window) -> PyramidState:
-        count, size = window.offsets.diff(), (state.height, state.width)
-        brighter = F.pad(window.p.cumsum(0), (1, 0))[window.offsets].diff()
-        sums = 2 * brighter - count, count
-        imbalance, tally = layout.imbalance(state.tally.T, *sums, state.height * state.width)
-        voxels = ranked_voxels(window, imbalance, *map(layout.padded, size))
+    def encode(self, state: PyramidState, windows: Window) -> list[tuple[Tensor, Tensor]]:
+        """Each window's voxels, and the tally after it."""
+        count, size, tally = windows.offsets.diff(), (state.height, state.width), state.tally
+        brighter = F.pad(windows.p.cumsum(0), (1, 0))[windows.offsets].diff()
+        imbalances, tallies = [], []
+        for sums in torch.stack([2 * brighter - count, count]).split(len(tally), 1):
+            imbalance, after = layout.imbalance(tally.T, sums[0], sums[1], size[0] * size[1])
+            imbalances.append(imbalance)
+            tallies.append(tally := torch.stack(after, 1))
+        voxels = ranked_voxels(windows, torch.cat(imbalances), *map(layout.padded, size))
+        return list(zip(voxels.split(len(tally)), tallies, strict=True))
+
+    def update(self, state: PyramidState, encoded: tuple[Tensor, Tensor]) -> PyramidState:
+        voxels, tally = encoded
         *memories, motion = self.remember(voxels, *state.memories)
-        return PyramidState(tuple(memories), torch.stack(tally, 1), *size, motion)
+        return state._replace(memories=tuple(memories), tally=tally, motion=motion)
 
     def image(self, state: PyramidState) -> Tensor:
         return self.decode(*state.memories)[..., : state.height, : state.width]

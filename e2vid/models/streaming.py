@@ -31,4 +31,4 @@ class TorchEngine:
 
     def _tensors(self, events: Events) -> Window:
         window = Window.of([events], *self._size)
-        return window if self._device == "cpu" else window.to(self._device, non_blocking=True)
+        return window if self._device == "cpu" else window.to(self._device)

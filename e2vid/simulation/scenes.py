@@ -32,6 +32,7 @@ class SceneSettings:
         object_size: as a share of the sensor's side.
         object_pace: an object's speed over the typical one.
         spray_share: objects that are clouds of bright specks, as sparks, rain and splashes are.
+        shadow_share: objects that only dim what is behind them.
         zoom: sensor pixels for each pixel of a photo.
         gamma: exponent on a photo's brightness.
         gain: factor on a photo's brightness.
@@ -50,6 +51,7 @@ class SceneSettings:
     object_size: Range = (0.2, 1.2)
     object_pace: Range = (0.4, 2.0)
     spray_share: float = 0.0
+    shadow_share: float = 0.0
     zoom: Range = (0.5, 1.5)
     gamma: Range = (1.0, 1.0)
     gain: Range = (1.0, 1.0)
@@ -200,6 +202,9 @@ def random_scene(
         if settings.spray_share and rng.random() < settings.spray_share:
             opacity *= _specks(rng, size - 2)
             picture = np.full((size, size), rng.uniform(0.7, 1), np.float32)
+        elif settings.shadow_share and rng.random() < settings.shadow_share:
+            opacity *= rng.uniform(0.4, 0.98)
+            picture = np.zeros((size, size), np.float32)
         else:
             picture = texture(size)
         motion = Motion.random(rng, centre, reach, pace, size / fine)

@@ -22,7 +22,7 @@ def voxelise(
     device = window.t.device
     x, y, p = window.x.long(), window.y.long(), window.p.long()
     event = torch.arange(x.shape[0], device=device)
-    sample = (event[:, None] >= window.offsets[1:]).sum(1)
+    sample = window.samples()
     cells = (sample * shape[1] + y // cell + 1) * shape[2] + x // cell + 1
 
     # A cell's site lives in the slot of its last event.
@@ -102,7 +102,8 @@ def integrate(planes: Tensor, screening: float) -> Tensor:
 
 def _cosine_basis(length: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """The orthonormal DCT-II matrix, and the second difference's eigenvalue for each row."""
-    index = torch.arange(length, dtype=torch.float64)  # on the CPU: Apple's GPU has no float64
+    kind = torch.float32 if device.type == "mps" else torch.float64  # Apple's GPU has no float64
+    index = torch.arange(length, dtype=kind, device=device)
     frequency = index * math.pi / length
     basis = F.normalize(torch.cos(frequency[:, None] * (index + 0.5)), dim=1)
-    return basis.float().to(device), (2 - 2 * frequency.cos()).float().to(device)
+    return basis.float(), (2 - 2 * frequency.cos()).float()

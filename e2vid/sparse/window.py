@@ -33,11 +33,19 @@ class Window(NamedTuple):
     def batch_size(self) -> int:
         return self.offsets.shape[0] - 1
 
+    def samples(self) -> Tensor:
+        """(N,) the sample of each event."""
+        ends = self.offsets[1:]
+        starts_here = ends.new_zeros(self.t.shape[0] + 1).scatter_add(
+            0, ends, torch.ones_like(ends)
+        )
+        return starts_here.cumsum(0)[:-1]
+
     def span(self) -> tuple[Tensor, Tensor]:
         """(B,) times of each sample's first and last event. Meaningless for an empty sample."""
         t = torch.cat([self.t, self.t.new_zeros(1)])
         return t[self.offsets[:-1]], t[self.offsets[1:] - 1]
 
-    def to(self, device: torch.device | str, non_blocking: bool = False) -> "Window":
+    def to(self, device: torch.device | str, non_blocking: bool = True) -> "Window":
         x, y, t, p, offsets = (column.to(device, non_blocking=non_blocking) for column in self[:5])
         return Window(x, y, t, p, offsets, self.height, self.width)

@@ -89,7 +89,7 @@ def _from_recipe(model: str, changes: dict[str, Any]) -> Namespace:
     parser.add_class_arguments(Reconstruction, "model")
     parser.add_class_arguments(SimulatedData, "data")
     config = parser.parse_object({"model": recipe["model"], "data": recipe["data"]})
-    return parser.instantiate_classes(parser.parse_object(changes, config))
+    return parser.instantiate(parser.parse_object(changes, config))
 
 
 def _opening(noise: Recording) -> Events:

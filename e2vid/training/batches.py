@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import cycle, islice, repeat
+from itertools import chain, count, cycle, islice, pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,8 @@ _Sequences = Iterator[tuple[Sample, bool]]  # each with whether it starts a scen
 class Batch(NamedTuple):
     """B sequences of T windows. Each goes on from the previous batch of the same stream."""
 
-    windows: list[Window]
+    events: Window  # T × B samples in one piece, which is far cheaper to pass between processes
+    bounds: list[int]  # (T + 1,) where each window's events start
     frames: Tensor  # (T, B, 1, H, W) float32, the truth at the end of each window
     fresh: Tensor  # (B,) bool, sequences that start a new scene
     stream: int
@@ -34,12 +35,23 @@ class Batch(NamedTuple):
     def size(self) -> int:
         return len(self.fresh)
 
+    @property
+    def windows(self) -> list[Window]:
+        x, y, t, p, offsets, height, width = self.events
+        return [
+            Window(
+                x[a:b], y[a:b], t[a:b], p[a:b], offsets[n : n + self.size + 1] - a, height, width
+            )
+            for n, (a, b) in zip(count(0, self.size), pairwise(self.bounds))
+        ]
+
 
 def batch_of(samples: Sequence[Sample], fresh: Sequence[bool], stream: int = 0) -> Batch:
     frames = torch.from_numpy(np.stack([sample.frames for sample in samples], 1))[:, :, None]
     steps = zip(*(sample.windows for sample in samples), strict=True)
-    windows = [Window.of(step, *frames.shape[-2:]) for step in steps]
-    return Batch(windows, frames, torch.tensor(fresh), stream)
+    events = Window.of(list(chain.from_iterable(steps)), *frames.shape[-2:])
+    bounds = events.offsets[:: len(samples)].tolist()
+    return Batch(events, bounds, frames, torch.tensor(fresh), stream)
 
 
 @dataclass
@@ -65,13 +77,13 @@ class SimulatedBatches(IterableDataset[Batch]):
         rng = np.random.default_rng([*self.seeds, index])
         streams = [self._stream(rng, scale) for scale in islice(cycle(self.scales), self.streams)]
         for number in range(len(range(index, self.count, workers))):
-            stream = number % self.streams
+            stream = (number + index) % self.streams  # or all workers would give one size in a row
             samples, fresh = zip(*map(next, streams[stream]), strict=True)
             yield batch_of(samples, fresh, index * self.streams + stream)
 
     def _stream(self, rng: np.random.Generator, scale: float) -> list[_Sequences]:
-        count = max(1, round(self.batch_size / scale**2))
-        return [self._sequences(rng, self.settings.scaled(scale)) for _ in range(count)]
+        scenes = max(1, round(self.batch_size / scale**2))
+        return [self._sequences(rng, self.settings.scaled(scale)) for _ in range(scenes)]
 
     def _sequences(self, rng: np.random.Generator, settings: SimulatorSettings) -> _Sequences:
         playback = Playback(rng, self.recordings, settings.height, settings.width)

@@ -133,7 +133,8 @@ class SimulatedData(SeededData):
         def seeds() -> tuple[int, ...]:
             return _TRAINING, self.seed, self.share[0], self.step
 
-        return _ReseedingLoader(self.training_set, seeds, self.workers)
+        on_gpu = bool(self.trainer and self.trainer.strategy.root_device.type == "cuda")
+        return _ReseedingLoader(self.training_set, seeds, self.workers, on_gpu)
 
     def val_dataloader(self) -> list[DataLoader[Batch]]:
         rank, ranks = self.share
@@ -152,9 +153,15 @@ class SimulatedData(SeededData):
 
 class _ReseedingLoader(DataLoader[Batch]):
     def __init__(
-        self, batches: SimulatedBatches, seeds: Callable[[], tuple[int, ...]], workers: int
+        self,
+        batches: SimulatedBatches,
+        seeds: Callable[[], tuple[int, ...]],
+        workers: int,
+        pinned: bool,
     ) -> None:
-        super().__init__(batches, batch_size=None, num_workers=workers, collate_fn=_as_it_is)
+        super().__init__(
+            batches, None, num_workers=workers, collate_fn=_as_it_is, pin_memory=pinned
+        )
         self._batches, self._seeds = batches, seeds
 
     def __len__(self) -> int:

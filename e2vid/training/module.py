@@ -1,6 +1,7 @@
 """The LightningModule that trains any `Network`."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
 from typing import Any, Literal, cast
@@ -15,9 +16,10 @@ from torchmetrics import MeanMetric
 
 from e2vid.evaluation import metrics
 from e2vid.models.files import DESCRIPTION_KEY, describe, load_model, read_stored
-from e2vid.models.network import Network, State
+from e2vid.models.network import DenseNetwork, Network, State
 from e2vid.training import testing
 from e2vid.training.batches import Batch
+from e2vid.training.cuda_graphs import RecordedStep
 from e2vid.training.losses import Loss
 from e2vid.training.soap import Soap
 
@@ -41,6 +43,7 @@ class Reconstruction(LightningModule):
         initial_weights: a shipped model's name, a model file or a checkpoint to start from. Whole
             sub-modules that it lacks start afresh.
         trained_weights: a regular expression for the start of their names. Others stay fixed.
+        cuda_graphs: on a single GPU, replay each step of a `DenseNetwork` as a CUDA graph.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class Reconstruction(LightningModule):
         weight_decay: float = 0.01,
         initial_weights: str | None = None,
         trained_weights: str = "",
+        cuda_graphs: bool = False,
     ) -> None:
         super().__init__()
         if network is None:
@@ -69,46 +73,92 @@ class Reconstruction(LightningModule):
             _load_weights(network, initial_weights)
         if trained_weights:
             _train_only(network, trained_weights)
+        self.cuda_graphs = cuda_graphs
         self._carried: dict[int, State] = {}
+        self._recorded: dict[Any, RecordedStep] = {}
+        self._replayed: RecordedStep | None = None
 
     def setup(self, stage: str) -> None:
         self._sets = list(self.trainer.datamodule.validation_sets)  # type: ignore[attr-defined]
         self.means = ModuleDict({f"{s}/{n}": MeanMetric() for s in self._sets for n in SCORES})
 
+    def on_fit_start(self) -> None:
+        if self.device.type == "cuda" and isinstance(self.network, DenseNetwork):
+            self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def encode(self, batch: Batch, state: State) -> list[Any]:
+        """What `unroll` takes for each window."""
+        dense = isinstance(self.network, DenseNetwork)
+        return self.network.encode(state, batch.events) if dense else batch.windows
+
     def unroll(
-        self, batch: Batch, state: State, every: int, also: tuple[int, ...] = ()
+        self,
+        inputs: list[Any],
+        frames: Tensor,
+        state: State,
+        every: int,
+        also: tuple[int, ...] = (),
     ) -> tuple[Tensor, Tensor, list[State]]:
         """Pictures and truths (S × B, 1, H, W) of each `every`-th window, and every state."""
-        count = len(batch.windows)
+        network, count = self.network, len(inputs)
         scored = [n - 1 for n in range(1, count + 1) if (count - n) % every == 0 or n in also]
-        states = list(accumulate(batch.windows, self.network.step, initial=state))[1:]
-        images = [self.network.image(states[index]) for index in scored]
-        return torch.cat(images), batch.frames[scored].flatten(0, 1), states
+        step = network.update if isinstance(network, DenseNetwork) else network.step
+        states = list(accumulate(inputs, step, initial=state))[1:]
+        images = [network.image(states[index]) for index in scored]
+        return torch.cat(images), torch.cat([frames[index] for index in scored]), states
+
+    def _loss(
+        self, loss: Loss, inputs: list[Any], frames: Tensor, state: State
+    ) -> tuple[Tensor, tuple[dict[str, Tensor], State]]:
+        """The sum, with its terms and the last state."""
+        every = self.loss_every if self.scheme == "many-to-many" else len(inputs)
+        images, truths, states = self.unroll(inputs, frames, state, every, self.also_scored)
+        for draft in self.network.drafts(states[-1]):
+            images, truths = torch.cat([images, draft]), torch.cat([truths, frames[-1]])
+        terms = loss.terms(images, truths)
+        if loss.own and states[1:]:
+            own = map(self.network.own_loss, states[1:], frames, frames[1:])
+            terms["own"] = loss.own * torch.stack(list(own)).mean()
+        return torch.stack(list(terms.values())).sum(), (terms, states[-1])
 
     def training_step(self, batch: Batch) -> Tensor:
         state = self._initial_state(batch)
         if batch.stream in self._carried:
             state = _restarted(self._carried[batch.stream], state, batch.fresh)
-        every = self.loss_every if self.scheme == "many-to-many" else len(batch.windows)
-        images, truths, states = self.unroll(batch, state, every, self.also_scored)
-        self._carried[batch.stream] = apply_to_collection(states[-1], Tensor, Tensor.detach)
-        for draft in self.network.drafts(states[-1]):
-            images, truths = torch.cat([images, draft]), torch.cat([truths, batch.frames[-1]])
-        progress = self.global_step / self.trainer.estimated_stepping_batches
-        terms = self.loss.at(progress).terms(images, truths)
-        if self.loss.own and states[1:]:
-            own = map(self.network.own_loss, states[1:], batch.frames, batch.frames[1:])
-            terms["own"] = self.loss.own * torch.stack(list(own)).mean()
-        terms["loss"] = torch.stack(list(terms.values())).sum()
+        loss = self.loss.at(self.global_step / self.trainer.estimated_stepping_batches)
+        inputs = self.encode(batch, state), batch.frames, state
+        forward: Callable[..., Any] = partial(self._loss, loss)
+        if self._uses_graphs():
+            if (key := (loss, batch.frames.shape)) not in self._recorded:
+                weights = [weight for weight in self.parameters() if weight.requires_grad]
+                self._recorded[key] = RecordedStep(forward, weights, inputs)
+            forward = self._replayed = self._recorded[key]
+        total, (terms, state) = forward(*inputs)
+        self._carried[batch.stream] = apply_to_collection(state, Tensor, Tensor.detach)
+        terms["loss"] = total
         if self.trainer.world_size > 1:  # DDP waits for every weight, even of a level left out
             terms["loss"] += 0 * sum(weight.sum() for weight in self.parameters())
         logged = {f"train/{name}": value for name, value in terms.items()}
         self.log_dict(logged, on_step=False, on_epoch=True, batch_size=batch.size, sync_dist=True)
         return terms["loss"]
 
+    def _uses_graphs(self) -> bool:
+        alone = self.trainer.world_size == self.trainer.accumulate_grad_batches == 1
+        unscaled = self.trainer.precision != "16-mixed"  # which multiplies the loss afterwards
+        able = self.device.type == "cuda" and isinstance(self.network, DenseNetwork)
+        return self.cuda_graphs and able and alone and unscaled
+
+    def backward(self, loss: Tensor, *arguments: Any, **options: Any) -> None:
+        if self._replayed:
+            return self._replayed.backward()
+        super().backward(loss, *arguments, **options)
+
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
         """Scores the sequence, and returns its pictures above their truths, (S, 2H, W)."""
-        images, truths, _ = self.unroll(batch, self._initial_state(batch), VALIDATE_EVERY)
+        state = self._initial_state(batch)
+        images, truths, _ = self.unroll(
+            self.encode(batch, state), batch.frames, state, VALIDATE_EVERY
+        )
         images, prefix = images.float().clamp(0, 1), self._sets[dataloader_idx]
         log = partial(self.log, batch_size=1, add_dataloader_idx=False)
         for name, score in SCORES.items():
@@ -116,7 +166,7 @@ class Reconstruction(LightningModule):
             mean.update(score(images, truths))
             log(f"{prefix}/{name}", mean, prog_bar=prefix == "val")
         # Two runs that differ in this were not scored on the same set.
-        events = float(sum(len(window.t) for window in batch.windows))
+        events = float(len(batch.events.t))
         log(f"{prefix}/events", events, reduce_fx="sum", sync_dist=True)
         return torch.cat([images[:, 0], truths[:, 0]], 1)
 

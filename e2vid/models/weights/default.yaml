@@ -9,7 +9,7 @@ model:
     ssim: 0.6
     gradient: 2
     contrast: 0.7
-    lpips: 2
+    lpips: 3
     own: 0.5
     exposure: 0.3
     usual_mean: 0.42
@@ -48,10 +48,11 @@ data:
       drawn_share: 0.15
       marked_share: 0.3
       still_camera_share: 0.1
-      resting_camera_share: 0.12
+      resting_camera_share: 0.2
       objects: [0, 2]
-      object_pace: [0.5, 2.0]
+      object_pace: [0.5, 2.5]
       spray_share: 0.04
+      shadow_share: 0.2
       zoom: [0.35, 1.6]
       gamma: [0.8, 1.8]
       gain: [0.65, 1.3]
@@ -65,6 +66,7 @@ data:
       refractory_us: [20, 1000]
       log_eps: [0.005, 0.2]
       highlights: [-1.0, 1.0]
+      missed: [-0.6, 0.25]
       dropout_share: 0.08
     noise:
       recorded: true_rate

@@ -31,7 +31,7 @@ _SENSOR = SensorSettings(
     imbalance=0.3,
     mismatch=(0.03, 0.25),
     log_eps=(0.01, 0.08),
-    missed=(-1.0, 0.7),
+    missed=(-0.9, 0.9),
 )
 
 
