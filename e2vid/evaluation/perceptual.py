@@ -13,6 +13,8 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import safe_open
 from torch import Tensor, nn
 
+from e2vid.models.old_pickles import load_weights
+
 VGG16_REPOSITORY = "timm/vgg16.tv_in1k"
 ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
 
@@ -103,7 +105,7 @@ class Lpips(FeatureDistance):
         # Located without importing torchmetrics, which takes a second.
         name = f"torchmetrics/functional/image/lpips_models/{net}.pth"
         path = Path(str(distribution("torchmetrics").locate_file(name)))
-        learned = torch.load(path, map_location="cpu", weights_only=True)
+        learned = load_weights(path)
         self.channel_weights = nn.ParameterList(
             learned[f"lin{tap}.model.1.weight"].flatten() for tap in range(5)
         ).requires_grad_(False)

@@ -8,6 +8,7 @@ import torch
 from e2vid import Reconstructor
 from e2vid.events import Events
 from e2vid.models.files import load_model
+from e2vid.models.old_pickles import load_weights
 from e2vid.models.peers.unet import RecurrentUNet
 from e2vid.sparse.window import Window
 
@@ -104,12 +105,23 @@ def test_e2vid_plus_does_neither(tmp_path):
     torch.testing.assert_close(picture, raw[..., 2:-1, 3:-3])
 
 
-def test_a_checkpoint_that_would_run_code_is_refused(tmp_path):
+def test_a_file_from_before_torch_1_6_gives_the_same_tensors(tmp_path):
+    whole = torch.rand(5, 4)
+    saved = {"turned": whole.T, "part": whole[2:], "count": torch.tensor(7), "rest": [(1, None)]}
+    torch.save(saved, tmp_path / "a.pth", _use_new_zipfile_serialization=False)
+    loaded = load_weights(tmp_path / "a.pth")
+    assert loaded.pop("rest") == saved.pop("rest")
+    torch.testing.assert_close(loaded, saved)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_checkpoint_that_would_run_code_is_refused(tmp_path, zipped):
     class MakesFolder:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    torch.save({"state_dict": {}, "config": MakesFolder()}, tmp_path / "a.pth")
+    saved = {"state_dict": {}, "config": MakesFolder()}
+    torch.save(saved, tmp_path / "a.pth", _use_new_zipfile_serialization=zipped)
     with pytest.raises(ValueError, match="something other than plain data"):
         load_model(tmp_path / "a.pth")
     assert not (tmp_path / "ran").exists()

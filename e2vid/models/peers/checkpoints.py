@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from e2vid.models.old_pickles import load_weights
 from e2vid.models.peers.firenet import FireNet
 from e2vid.models.peers.peer import Peer
 from e2vid.models.peers.unet import RecurrentUNet
@@ -51,9 +52,9 @@ def foreign_objects(config_class: type = _Inert) -> AbstractContextManager[Any]:
 def from_checkpoint(path: str | Path) -> Peer:
     """FireNet, FireNet+, E2VID or E2VID+, told apart by the names of their weights."""
     unknown = f"{path} is no checkpoint of FireNet, FireNet+, E2VID or E2VID+"
-    with Path(path).open("rb") as file, foreign_objects():
+    with foreign_objects():
         try:
-            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+            checkpoint = load_weights(Path(path))
         except pickle.UnpicklingError as error:
             raise ValueError(f"{unknown}: it holds something other than plain data") from error
         except Exception as error:  # a damaged pickle can fail in almost any way

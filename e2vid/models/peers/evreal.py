@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import Mock
 
+from e2vid.models.old_pickles import zipped
 from e2vid.models.peers.checkpoints import foreign_objects
 from e2vid.models.peers.peer import Peer
 from e2vid.models.peers.stateful import Stateless
@@ -33,8 +34,9 @@ def from_checkout(source: str) -> Peer:
     try:
         with _importing_from(folder):
             build = importlib.import_module("eval").get_model_from_checkpoint_path
-            with foreign_objects(importlib.import_module("parse_config").ConfigParser):
-                model = build(config["model_name"], str(folder / config["model_path"])).cpu()
+            config_class = importlib.import_module("parse_config").ConfigParser
+            with foreign_objects(config_class), zipped(folder / config["model_path"]) as weights:
+                model = build(config["model_name"], str(weights)).cpu()
     except ModuleNotFoundError as error:
         raise ImportError(f"{folder} needs the package {error.name}; install it") from error
     except Exception as error:  # it is not our code, and may raise anything
