@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch.utils.data import DataLoader
 
 from e2vid.evaluation.sequences import Source, find_sources
@@ -133,8 +134,7 @@ class SimulatedData(SeededData):
         def seeds() -> tuple[int, ...]:
             return _TRAINING, self.seed, self.share[0], self.step
 
-        on_gpu = bool(self.trainer and self.trainer.strategy.root_device.type == "cuda")
-        return _ReseedingLoader(self.training_set, seeds, self.workers, on_gpu)
+        return _ReseedingLoader(self.training_set, seeds, self.workers)
 
     def val_dataloader(self) -> list[DataLoader[Batch]]:
         rank, ranks = self.share
@@ -153,14 +153,14 @@ class SimulatedData(SeededData):
 
 class _ReseedingLoader(DataLoader[Batch]):
     def __init__(
-        self,
-        batches: SimulatedBatches,
-        seeds: Callable[[], tuple[int, ...]],
-        workers: int,
-        pinned: bool,
+        self, batches: SimulatedBatches, seeds: Callable[[], tuple[int, ...]], workers: int
     ) -> None:
         super().__init__(
-            batches, None, num_workers=workers, collate_fn=_as_it_is, pin_memory=pinned
+            batches,
+            None,
+            num_workers=workers,
+            collate_fn=_as_it_is,
+            pin_memory=workers > 0 and torch.cuda.is_available(),
         )
         self._batches, self._seeds = batches, seeds
 

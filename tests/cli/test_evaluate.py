@@ -101,6 +101,7 @@ def test_checkouts_run_by_their_own_code_side_by_side():
         Path(name, "config/method").mkdir(parents=True)
         config = {"model_name": "Net", "model_path": "weights.txt"}
         Path(name, "config/method/Net.json").write_text(json.dumps(config))
+        Path(name, "weights.txt").touch()
         Path(name, "parse_config.py").write_text("class ConfigParser: pass")
         Path(name, "eval.py").write_text(
             "from model import Net\ndef get_model_from_checkpoint_path(name, path): return Net()"

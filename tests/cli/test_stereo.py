@@ -172,8 +172,8 @@ def test_one_batch_is_learnt_by_heart():
     found = load_stereo("runs/teacher/version_0/model.safetensors").estimate(
         scene.images[None, :, None]
     )[0]
-    assert scene.disparity.std() > 1
-    assert (found[0] - scene.disparity).abs().mean() < 0.5
+    assert scene.disparity.std() > 0.8
+    assert (found[0] - scene.disparity).abs().mean() < 0.4
 
 
 def test_compare_scores_each_method_on_each_pair(shared_data):

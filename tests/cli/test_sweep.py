@@ -153,6 +153,7 @@ def test_jobs_get_the_arguments_of_a_real_agent_and_fit_takes_them(file, monkeyp
         found = resolved
         for key in name.split("."):
             found = found[key]
+        value = None if value == "null" else value
         assert found == (found | value if isinstance(value, dict) else value)
 
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 from huggingface_hub import hf_hub_download
@@ -40,6 +42,8 @@ def vgg16():
 
 def torchmetrics_lpips(monkeypatch, net, layers, pictures):
     monkeypatch.setattr(reference, "_get_tv_model_features", lambda *_, **__: layers)
+    # Its own weights, which are in a form that torch now loads only when told to trust them.
+    monkeypatch.setattr(torch, "load", partial(torch.load, weights_only=False))
     colour = [picture.expand(-1, 3, -1, -1) for picture in pictures]
     return reference.learned_perceptual_image_patch_similarity(*colour, net, normalize=True).item()
 

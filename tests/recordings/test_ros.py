@@ -82,6 +82,18 @@ def test_a_cut_ros2_bag_yields_its_whole_messages(tmp_path, storage, keep_metada
     assert "cut off" in recording.notices[0]
 
 
+def test_a_database_cut_anywhere_in_a_page_yields_no_damaged_message(tmp_path):
+    events = random_events(20_000)
+    packet_bag(ROS2, tmp_path / "bag", events, storage="SQLITE3")
+    (file,) = (tmp_path / "bag").glob("*.db3")
+    data = file.read_bytes()
+    for end in range(len(data) // 2, len(data) // 2 + 8192, 401):
+        file.write_bytes(data[:end])
+        found = open_recording(file).read()
+        assert len(found) > 5000
+        assert_same(found, events[: len(found)])
+
+
 def test_compressed_mcap_chunks_are_salvaged(tmp_path):
     events = random_events(1000)
     packet_bag(ROS2, tmp_path / "bag", events, storage="MCAP", compression=True)

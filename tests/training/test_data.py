@@ -41,7 +41,7 @@ def test_sequences_repeat_with_the_seed_and_differ_between_seeds_ranks_and_epoch
     assert len({digest for epoch in [first, *others] for digest in epoch}) == 16
 
 
-def test_larger_takes_come_in_smaller_batches():
+def test_larger_scenes_come_in_smaller_batches():
     batches = data(batch_size=4, windows=1, streams=2, scales=(1, 2)).train_dataloader()
     assert [batch.frames.shape[1:] for batch in batches] == [(4, 1, 24, 32), (1, 1, 48, 64)] * 2
 

@@ -4,12 +4,15 @@ rosbags refuses a bag that is cut off, and keeps a ROS 1 bag's whole index in me
 """
 
 import io
+import os
+import shutil
 import sqlite3
 import struct
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from e2vid.recordings.containers.compression import MAX_BLOCK_BYTES, unpacked
@@ -66,7 +69,20 @@ def whole_messages(path: Path) -> Iterator[Stored]:
             file.seek(len(_MCAP_MAGIC))
             yield from _mcap(file, {}, {})
         else:
-            yield from _database(path)
+            with _in_whole_pages(path, file.size, page_code=file.read(2)) as whole:
+                yield from _database(whole)
+
+
+@contextmanager
+def _in_whole_pages(path: Path, size: int, page_code: bytes) -> Iterator[Path]:
+    """SQLite fills a page that was cut with zeros, which would pass for the end of a message."""
+    page = max(int.from_bytes(page_code), 1)
+    if not (spare := size % (1 << 16 if page == 1 else page)):
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        os.truncate(copy := Path(shutil.copyfile(path, Path(folder, path.name))), size - spare)
+        yield copy
 
 
 def _database(path: Path) -> Iterator[Stored]:
@@ -74,8 +90,6 @@ def _database(path: Path) -> Iterator[Stored]:
         database.execute("PRAGMA writable_schema = ON")  # or SQLite refuses a file that is short
         topics = {row[0]: row[1:] for row in database.execute("SELECT id, name, type FROM topics")}
         for topic, data in database.execute("SELECT topic_id, data FROM messages ORDER BY id"):
-            if topic not in topics:  # the rest of a page that was cut reads as zeros
-                return
             yield *topics[topic], data
 
 

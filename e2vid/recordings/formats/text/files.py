@@ -35,10 +35,12 @@ class _UntilCut(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         try:
-            return self._file.readinto1(buffer)
+            data = self._file.read1(len(buffer))  # `readinto1` would lose what it had copied
         except EOFError:
             self._on_cut()
             return 0
+        buffer[: len(data)] = data
+        return len(data)
 
 
 class TextReader(TableReader):
