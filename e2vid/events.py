@@ -76,7 +76,7 @@ class Events:
         return cls(*(np.empty(length, kind) for kind in (np.uint16, np.uint16, np.int64, np.uint8)))
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Events"]) -> Self:
+    def concatenate(cls, parts: Sequence[Events]) -> Self:
         columns = zip(*(part.columns for part in parts), strict=True)
         return cls(*map(np.concatenate, columns)) if parts else cls.empty()
 
@@ -87,10 +87,10 @@ class Events:
     def __len__(self) -> int:
         return len(self.t)
 
-    def __getitem__(self, index: slice | np.ndarray) -> "Events":
+    def __getitem__(self, index: slice | np.ndarray) -> Events:
         return Events(self.x[index], self.y[index], self.t[index], self.p[index])
 
-    def sorted_by_time(self) -> "Events":
+    def sorted_by_time(self) -> Events:
         return self[np.argsort(self.t, kind="stable")]
 
     def count_until(self, t_us: int) -> int:

@@ -63,7 +63,8 @@ def program() -> int:
     try:
         return main()
     finally:
-        gc.freeze()  # or Python goes through them all again as it exits
+        if "triton" not in sys.modules:  # which would report its frozen objects as leaks
+            gc.freeze()  # or Python goes through them all again as it exits
 
 
 def command_parser(command: str) -> argparse.ArgumentParser:

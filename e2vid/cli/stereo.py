@@ -25,7 +25,7 @@ def main(arguments: Sequence[str]) -> None:
         options = [copy(args), copy(args)]
         if paths[0].resolve() == paths[1].resolve() or args.cameras:
             options[0].camera, options[1].camera = args.cameras or ("left", "right")
-        left, right = map(open_from_options, paths, options)
+        left, right = map(open_from_options, paths, options, strict=True)
         if left.path.resolve() == right.path.resolve() and left.camera == right.camera:
             raise ValueError(f"{left.path} is given twice, and holds one camera")
         times_us = None if args.times is None else read_times_us(args.times, left)

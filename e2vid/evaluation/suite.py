@@ -116,7 +116,7 @@ class SuiteClip(Recording):
         return filter(len, self._simulated.windows)
 
     def frames(self) -> Iterator[Frame]:
-        return map(Frame, self._times_us.tolist(), self._simulated.pictures)
+        return map(Frame, self._times_us.tolist(), self._simulated.pictures, strict=True)
 
     def flow(self, number: int) -> np.ndarray:
         """(2, H, W): the exact motion in x and y from this frame to the next."""

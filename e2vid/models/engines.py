@@ -24,7 +24,7 @@ class Engine(Protocol):
         """(H, W) float32 in [0, 1], with these events too, which are not remembered."""
 
 
-def open_engine(model: "str | Path | Network", height: int, width: int, device: str) -> Engine:
+def open_engine(model: str | Path | Network, height: int, width: int, device: str) -> Engine:
     if device == "cpu" and isinstance(model, str | Path):
         description, weights = read_model_file(model) or ({}, {})
         if has_graphs(description):

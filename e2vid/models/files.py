@@ -134,7 +134,7 @@ def read_stored(source: str | Path) -> tuple[dict[str, Any], dict[str, Tensor]] 
     try:
         checkpoint = torch.load(source, map_location="cpu", weights_only=True)
         description = checkpoint[DESCRIPTION_KEY]
-    except (pickle.UnpicklingError, EOFError, LookupError, RuntimeError, TypeError, ValueError):
+    except pickle.UnpicklingError, EOFError, LookupError, RuntimeError, TypeError, ValueError:
         return None
     weights = {name.removeprefix("network."): t for name, t in checkpoint["state_dict"].items()}
     check_stored(Path(source), description, all(t.isfinite().all() for t in weights.values()))

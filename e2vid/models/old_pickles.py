@@ -55,7 +55,9 @@ def _records(file: io.BytesIO) -> Iterator[tuple[str, bytes]]:
 def _without_views(pickled: bytes) -> bytes:
     """The old form ends the tuple that names a storage with a None, for a view of it."""
     codes = [
-        (code.name, at) for code, _, at in pickletools.genops(pickled) if "PUT" not in code.name
+        (code.name, at or 0)
+        for code, _, at in pickletools.genops(pickled)
+        if "PUT" not in code.name
     ]
     kept = bytearray(pickled)
     for index in reversed(range(2, len(codes))):

@@ -31,7 +31,7 @@ def read_model_file(source: str | Path) -> tuple[Description, dict[str, np.ndarr
         with safetensors.safe_open(path, "numpy") as file:
             description = json.loads((file.metadata() or {})[DESCRIPTION_KEY])
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, KeyError, OSError, TypeError):
+    except safetensors.SafetensorError, KeyError, OSError, TypeError:
         return None
     check_stored(path, description, all(np.isfinite(array).all() for array in weights.values()))
     if stride := FIXED_STRIDES.get(str(source)):

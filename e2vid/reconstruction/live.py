@@ -28,7 +28,7 @@ def live(
     fps: float = DEFAULT_FPS,
     max_lag_s: float | None = None,
     tone: str = "auto",
-) -> Generator[LiveFrame, None, None]:
+) -> Generator[LiveFrame]:
     """Push each packet, and yield a picture about `fps` times a second of event time.
 
     By default every event is used, however far behind that falls. With `max_lag_s`, `packets` is

@@ -50,8 +50,8 @@ class LookAhead:
 
     def __init__(
         self,
-        forwards: "Reconstructor",
-        backwards: "Reconstructor",
+        forwards: Reconstructor,
+        backwards: Reconstructor,
         events: Cursor,
         cut: Forkable[Events | int],
         end_us: int,

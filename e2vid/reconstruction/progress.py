@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Generator, Iterable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
@@ -12,12 +12,10 @@ from e2vid.recordings.recording import Recording
 
 SHORT_RUN_S = 3
 
-Timed = TypeVar("Timed", bound=tuple[Any, ...])
 
-
-def with_progress(
+def with_progress[Timed: tuple[Any, ...]](
     frames: Iterable[Timed], recording: Recording, end_us: int | None = None, offset_us: int = 0
-) -> Generator[Timed, None, None]:
+) -> Generator[Timed]:
     """Pass on `frames`, which each start with their time. Shows only on a terminal.
 
     Most files do not state their length, so without `end_us` a long run reads ahead for it.

@@ -11,11 +11,11 @@ from e2vid.recordings.recording import Recording
 CHUNKS_AHEAD = 4
 
 
-def read_ahead(recording: Recording) -> Generator[Events, None, None]:
+def read_ahead(recording: Recording) -> Generator[Events]:
     """`recording.chunks()`. An error arrives in its turn, after the chunks before it."""
 
     # Opened, read and closed on one thread: the SQLite behind ROS 2 bags insists.
-    def chunks() -> Generator[Events, None, None]:
+    def chunks() -> Generator[Events]:
         yield from recording.chunks()
 
     source = chunks()

@@ -41,7 +41,7 @@ class Reconstructor:
         self,
         width: int,
         height: int,
-        model: "str | Path | Network" = "default",
+        model: str | Path | Network = "default",
         events_per_pixel: float | None = None,
         *,
         window_rule: WindowRule | None = None,

@@ -93,7 +93,7 @@ class Times:
         self.fps = 1e6 / float(np.median(steps[steps > 0])) if steps.any() else DEFAULT_FPS
 
     @classmethod
-    def spread(cls, recording: Recording, span: Span, count: int) -> "Times":
+    def spread(cls, recording: Recording, span: Span, count: int) -> Times:
         """`count` times that divide the events in `span` evenly. Reads the recording."""
         cursor = Cursor(recording.chunks())
         cursor.skip(span.end_us)

@@ -62,7 +62,7 @@ class Source(Protocol):
 class Forwards:
     """The network's picture of the events so far. Silence repeats it at no cost."""
 
-    def __init__(self, camera: "Reconstructor") -> None:
+    def __init__(self, camera: Reconstructor) -> None:
         self._camera, self._intensity = camera, cache(camera.intensity)
 
     def push(self, events: Events) -> None:
@@ -111,7 +111,7 @@ class Video:
     def __init__(
         self,
         recording: str | Path | Recording,
-        model: "str | Path | Network" = "default",
+        model: str | Path | Network = "default",
         *,
         fps: float | None = None,
         times_us: ArrayLike | None = None,
@@ -196,7 +196,7 @@ class Video:
         events = Cursor(self._kept(self.recording.chunks()))
         return estimate_response(self._keyframes(), events, str(self._frames_from.path))
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         return self._frames(self.schedule)
 
     def save(
@@ -239,7 +239,7 @@ class Video:
                 imu=Excerpt(self.recording, self.span, self.clock_offset_us).imu(),
             )
 
-    def _frames(self, schedule: Schedule) -> Generator[Frame, None, None]:
+    def _frames(self, schedule: Schedule) -> Generator[Frame]:
         tone_map, count = self._tone_map(self.span.origin_us), 0
         with closing(self._jobs(schedule)) as jobs:
             # The network must give each picture before it takes the next event.
@@ -257,7 +257,7 @@ class Video:
                 f" in seconds from the first event (at {seconds_text(self.span.origin_us)} s)"
             )
 
-    def _jobs(self, schedule: Schedule) -> Generator[_Job, None, None]:
+    def _jobs(self, schedule: Schedule) -> Generator[_Job]:
         warm_up_us = MAX_TIME_US if self.use_frames else round(self.warm_up_s * 1e6)
         unseen_us, drawing = self.span.start_us - warm_up_us - 1, self._drawing()
         with closing(read_ahead(self.recording)) as read, ThreadPoolExecutor(1) as worker:
@@ -334,7 +334,7 @@ def _lagging(jobs: Iterable[_Job], count: int) -> Iterator[_Job]:
             begun.append(job)
             if len(begun) > count:
                 yield begun.popleft()
-    except (ValueError, OSError):  # a fault in the recording arrives in its turn
+    except ValueError, OSError:  # a fault in the recording arrives in its turn
         yield from begun
         raise
     yield from begun

@@ -140,7 +140,7 @@ class Rig:
     focal_baseline: float  # depth in metres is this over the disparity
 
     @classmethod
-    def read(cls, paths: Sequence[Path]) -> "Rig":
+    def read(cls, paths: Sequence[Path]) -> Rig:
         """From a Kalibr camchain, DSEC's cam_to_cam.yaml, or ROS's left and right camera_info."""
         with _reading(paths, "or the left and the right camera_info of ROS"):
             files = [_load(path) for path in paths]

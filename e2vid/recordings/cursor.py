@@ -3,14 +3,12 @@
 import copy
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from e2vid.events import MAX_TIME_US, Events
 
-Item = TypeVar("Item")
 
-
-class Forkable(Generic[Item]):
+class Forkable[Item]:
     """An iterator whose forks go on from where it is. `itertools.tee` would keep 57 items more."""
 
     def __init__(self, items: Iterable[Item]) -> None:

@@ -20,7 +20,7 @@ class Span(NamedTuple):
     end_us: int = MAX_TIME_US
 
     @classmethod
-    def of(cls, recording: Recording, start_s: float | None, end_s: float | None) -> "Span":
+    def of(cls, recording: Recording, start_s: float | None, end_s: float | None) -> Span:
         """From seconds after the recording's first event."""
         for name, seconds in {"start": start_s, "end": end_s}.items():
             if seconds is not None and not 0 <= seconds < 1e12:

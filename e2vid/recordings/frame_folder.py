@@ -26,7 +26,7 @@ class FrameFolder(Recording):
         self._times_us = times_us - usual_offset_us(events, int(times_us[0]))
 
     def frames(self) -> Iterator[Frame]:
-        return map(Frame, self._times_us.tolist(), map(read_picture, self._files))
+        return map(Frame, self._times_us.tolist(), map(read_picture, self._files), strict=True)
 
     def frame_times_us(self) -> np.ndarray:
         return self._times_us

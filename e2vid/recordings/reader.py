@@ -221,7 +221,7 @@ class Reader(Recording):
     def _naming_the_file(self) -> Iterator[None]:
         try:
             yield
-        except (RecordingError, ImportError, PermissionError):
+        except RecordingError, ImportError, PermissionError:
             raise
         except BadEvent as error:
             raise RecordingError(

@@ -44,11 +44,11 @@ class _Run:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, index: slice | np.ndarray) -> "_Run":
+    def __getitem__(self, index: slice | np.ndarray) -> _Run:
         numbers = self.numbers[index] if isinstance(index, slice) else _array(self.numbers)[index]
         return _Run(self.events[index], numbers, self.in_order)
 
-    def __add__(self, later: "_Run") -> "_Run":
+    def __add__(self, later: _Run) -> _Run:
         if not len(self):
             return later
         events = Events.concatenate([self.events, later.events])

@@ -37,7 +37,7 @@ class Light:
     flash_us: float = 10_000
 
     @classmethod
-    def random(cls, rng: np.random.Generator, settings: LightSettings, speed: float) -> "Light":
+    def random(cls, rng: np.random.Generator, settings: LightSettings, speed: float) -> Light:
         """For a scene that moves by `speed` pixels a second."""
         if settings.flicker_share and rng.random() < settings.flicker_share:
             return cls(log_uniform(rng, settings.flicker), float(rng.choice([100, 120])))

@@ -1,12 +1,10 @@
 """Random draws shared by the simulator's parts."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
 Range = tuple[float, float]
-Item = TypeVar("Item")
 
 
 def log_uniform(rng: np.random.Generator, bounds: Range) -> float:
@@ -15,5 +13,5 @@ def log_uniform(rng: np.random.Generator, bounds: Range) -> float:
     return low * (high / low) ** rng.random() if low > 0 else rng.uniform(low, high)
 
 
-def pick(rng: np.random.Generator, items: Sequence[Item]) -> Item:
+def pick[Item](rng: np.random.Generator, items: Sequence[Item]) -> Item:
     return items[int(rng.integers(len(items)))]

@@ -73,7 +73,7 @@ class Motion:
     @classmethod
     def random(
         cls, rng: np.random.Generator, centre: np.ndarray, reach: float, pace: float, radius: float
-    ) -> "Motion":
+    ) -> Motion:
         """Wander about `reach` from `centre`, points at `radius` moving about `pace` a travel."""
         amplitudes = rng.uniform(0.3, 1, (4, WAVES)) * [[reach], [reach], [0.5], [0.1]]
         amplitudes[:, -1] *= 0.1  # a hand's shake on top of the sweep

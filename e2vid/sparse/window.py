@@ -46,6 +46,6 @@ class Window(NamedTuple):
         t = torch.cat([self.t, self.t.new_zeros(1)])
         return t[self.offsets[:-1]], t[self.offsets[1:] - 1]
 
-    def to(self, device: torch.device | str, non_blocking: bool = True) -> "Window":
+    def to(self, device: torch.device | str, non_blocking: bool = True) -> Window:
         x, y, t, p, offsets = (column.to(device, non_blocking=non_blocking) for column in self[:5])
         return Window(x, y, t, p, offsets, self.height, self.width)

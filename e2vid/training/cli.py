@@ -1,5 +1,6 @@
 """LightningCLI with this project's defaults: local logs, and checkpoints that run no code."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -122,6 +123,8 @@ def launch(
     program: str,
     own_callbacks: Sequence[Callback] = (),
 ) -> Any:
+    # Or each worker of each epoch would import torch for itself.
+    multiprocessing.set_forkserver_preload([data.__module__])
     shared = [
         callbacks.ModelFile(),
         callbacks.UploadWeights(),

@@ -57,7 +57,7 @@ class Loss:
     perceptual_side: int | None = None
     perceptual_bfloat16: bool = False
 
-    def at(self, progress: float) -> "Loss":
+    def at(self, progress: float) -> Loss:
         """The loss after this share of the training."""
         return self if progress >= self.perceptual_from else replace(self, vgg=0, lpips=0)
 

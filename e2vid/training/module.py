@@ -88,8 +88,9 @@ class Reconstruction(LightningModule):
 
     def encode(self, batch: Batch, state: State) -> list[Any]:
         """What `unroll` takes for each window."""
-        dense = isinstance(self.network, DenseNetwork)
-        return self.network.encode(state, batch.events) if dense else batch.windows
+        if isinstance(self.network, DenseNetwork):
+            return self.network.encode(state, batch.events)
+        return batch.windows
 
     def unroll(
         self,
@@ -117,7 +118,7 @@ class Reconstruction(LightningModule):
             images, truths = torch.cat([images, draft]), torch.cat([truths, frames[-1]])
         terms = loss.terms(images, truths)
         if loss.own and states[1:]:
-            own = map(self.network.own_loss, states[1:], frames, frames[1:])
+            own = map(self.network.own_loss, states[1:], frames[:-1], frames[1:], strict=True)
             terms["own"] = loss.own * torch.stack(list(own)).mean()
         return torch.stack(list(terms.values())).sum(), (terms, states[-1])
 

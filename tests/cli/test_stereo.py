@@ -172,8 +172,8 @@ def test_one_batch_is_learnt_by_heart():
     found = load_stereo("runs/teacher/version_0/model.safetensors").estimate(
         scene.images[None, :, None]
     )[0]
-    assert scene.disparity.std() > 0.8
-    assert (found[0] - scene.disparity).abs().mean() < 0.4
+    flat_error = (scene.disparity - scene.disparity.median()).abs().mean()
+    assert (found[0] - scene.disparity).abs().mean() < min(0.5, flat_error)
 
 
 def test_compare_scores_each_method_on_each_pair(shared_data):

@@ -111,7 +111,7 @@ for model in "default", "paper":
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks by default")
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only on Linux")
 def test_default_needs_no_torch_and_a_forked_pool_gives_the_parents_pictures(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.setenv("NUMBA_NUM_THREADS", "2")

@@ -24,7 +24,7 @@ class Made(Recording):
         yield self.events[40:]
 
     def frames(self):
-        return map(Frame, (10, 20), IMAGES)
+        return map(Frame, (10, 20), IMAGES, strict=True)
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".h5", ".hdf5", ".txt", ".csv"])

@@ -22,7 +22,7 @@ class Blank(NamedTuple):
     level: np.ndarray  # (H, W): a leaky integral of the events, at the first frame
 
     @classmethod
-    def between(cls, before: Keyframe, after: Keyframe, level: np.ndarray) -> "Blank | None":
+    def between(cls, before: Keyframe, after: Keyframe, level: np.ndarray) -> Blank | None:
         both = before.clipped & after.clipped & (cv2.absdiff(before.image, after.image) < 128)
         square = np.ones(_MARGIN, np.uint8)
         area = cv2.erode(both.view(np.uint8), square)

@@ -30,7 +30,7 @@ class Side(NamedTuple):
     activity: np.ndarray  # the number of events, slightly blurred
 
     @classmethod
-    def of(cls, image: np.ndarray, counts: np.ndarray, response: Response) -> "Side":
+    def of(cls, image: np.ndarray, counts: np.ndarray, response: Response) -> Side:
         return cls(
             image, response.change(counts), cv2.GaussianBlur(counts[0] + counts[1], (3, 3), 0.6)
         )

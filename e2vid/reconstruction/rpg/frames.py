@@ -34,7 +34,7 @@ def frames(
     settings: Settings,
     hot_pixels: np.ndarray | None = None,
     device: str = "cpu",
-) -> Generator[tuple[int, Pictures], None, None]:
+) -> Generator[tuple[int, Pictures]]:
     """Each window's last time and pictures. A peer steps once a window; ours keep their rule."""
     width, height = recording.width, recording.height
     rule = _NO_RULE if isinstance(network, Peer) else None

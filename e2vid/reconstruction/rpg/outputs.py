@@ -30,8 +30,8 @@ class RpgFolder(PngFolder):
 
 
 def displayed(
-    frames: Iterable[tuple[int, "Pictures"]], border: int, wait_ms: int
-) -> Generator[tuple[int, "Pictures"], None, None]:
+    frames: Iterable[tuple[int, Pictures]], border: int, wait_ms: int
+) -> Generator[tuple[int, Pictures]]:
     """Show each frame in a window as it passes. Closing the window does not stop the run."""
     # Matplotlib, because OpenCV's headless build has no windows.
     from matplotlib import pyplot

@@ -1,14 +1,9 @@
 """Unpacking the compressed blocks of AEDAT 4 files and ROS bags, in bounded memory."""
 
 import bz2
-import sys
+from compression import zstd
 
 import lz4.frame
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 MAX_BLOCK_BYTES = 1 << 29
 
@@ -35,7 +30,7 @@ def unpacked(data: bytes, method: str) -> bytes:
             return data
         else:
             raise ValueError(f"is compressed with {method}, which is not read")
-    except (RuntimeError, OSError, zstd.ZstdError):
+    except RuntimeError, OSError, zstd.ZstdError:
         finished = False
     if not finished:
         raise ValueError(f"is damaged, or unpacks to over {MAX_BLOCK_BYTES >> 20} MB")

@@ -48,7 +48,7 @@ class Mvsec(Source):
     split: Literal[1, 2, 3] = 1
     calibration: list[Path] | None = None
 
-    def samples(self, part: str, inputs: Inputs | None) -> "_Frames":
+    def samples(self, part: str, inputs: Inputs | None) -> _Frames:
         frames = split_frames(self.split, part)
         return _Frames({n: self._flight(n) for n in sorted({n for n, _ in frames})}, frames, inputs)
 

@@ -29,7 +29,7 @@ class Sample(NamedTuple):
         disparity: np.ndarray,
         offsets: tuple[float, float] = ALIGNED,
         focal_baseline: float = 0.0,
-    ) -> "Sample":
+    ) -> Sample:
         """`planes` is empty when only the teacher is trained."""
         rest = np.stack(images), disparity, offsets, focal_baseline
         events = torch.stack(list(planes)) if planes else torch.empty(2, 0, *disparity.shape)
@@ -40,7 +40,7 @@ class Sample(NamedTuple):
         """Of a batch."""
         return len(self.disparity)
 
-    def cropped(self, rng: np.random.Generator, height: int, width: int) -> "Sample":
+    def cropped(self, rng: np.random.Generator, height: int, width: int) -> Sample:
         """A random part, perhaps upside down. Mirroring would turn the disparity's sign."""
         spare = np.subtract(self.disparity.shape, (height, width))
         if spare.min() < 0:

@@ -69,7 +69,7 @@ class Layered(Source):
     sensor: SensorSettings = _SENSOR
     noise: NoiseSettings = field(default_factory=lambda: NoiseSettings(rate_hz=(0.02, 2.0)))
 
-    def samples(self, part: str, inputs: Inputs | None) -> "_Scenes":
+    def samples(self, part: str, inputs: Inputs | None) -> _Scenes:
         training, held_out = photo_split(self.photos, None, "data.source.photos")
         return _Scenes(
             self, (training if part == "train" else held_out).day, PARTS.index(part), inputs

@@ -29,7 +29,7 @@ class Plan:
     jobs: int
 
     @classmethod
-    def read(cls, path: Path, count: int | None = None) -> "Plan":
+    def read(cls, path: Path, count: int | None = None) -> Plan:
         """`count` replaces the file's `run_cap`."""
         try:
             return cls._of(yaml.load(path.read_bytes(), _Loader), count)
@@ -41,7 +41,7 @@ class Plan:
             raise ValueError(f"{path}: is not laid out as a W&B sweep file") from error
 
     @classmethod
-    def _of(cls, file: dict[str, Any], count: int | None) -> "Plan":
+    def _of(cls, file: dict[str, Any], count: int | None) -> Plan:
         method, goal = file["method"], file["metric"].get("goal", "minimize")
         if method not in ("grid", "random", "bayes") or goal not in ("minimize", "maximize"):
             raise ValueError("the method is grid, random or bayes, the goal minimize or maximize")

@@ -29,7 +29,7 @@ class Results:
     runs: Sequence[Run]
 
     @classmethod
-    def read(cls, source: str | Path) -> "Results":
+    def read(cls, source: str | Path) -> Results:
         """From the JSON that `e2vid sweep` wrote, or from `wandb:ENTITY/PROJECT/SWEEP_ID`."""
         if str(source).startswith("wandb:"):
             return cls._from_wandb(str(source).removeprefix("wandb:"))
@@ -37,7 +37,7 @@ class Results:
         return cls(stored["metric"], stored["maximise"], [Run(**run) for run in stored["runs"]])
 
     @classmethod
-    def _from_wandb(cls, path: str) -> "Results":
+    def _from_wandb(cls, path: str) -> Results:
         import wandb
 
         sweep = wandb.Api().sweep(path)

@@ -50,7 +50,7 @@ class _Table:
     def array(self, field: int, dtype: np.dtype | str) -> np.ndarray:
         return np.frombuffer(self._data, dtype, *self._vector(field))
 
-    def tables(self, field: int) -> Iterator["_Table"]:
+    def tables(self, field: int) -> Iterator[_Table]:
         count, start = self._vector(field)
         return (_Table(self._data, start + 4 * index) for index in range(count))
 

@@ -37,7 +37,7 @@ class EcfDataset:
                     room[:] = np.frombuffer(data, self._dataset.dtype, len(room))
                 else:  # as bytes, since NumPy copies records a field at a time
                     room.view(np.uint8)[:] = decode(data).view(np.uint8)[: room.nbytes]
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 raise ValueError(f"event {offset}: its compressed chunk is damaged") from None
         return events[start - first :]
 

@@ -54,7 +54,7 @@ def ros1_messages(path: Path, topic: str) -> Iterator[bytes]:
         while (start := file.tell()) < index:
             try:
                 yield from (data for _, _, data in _bag_record(file, connections, topic))
-            except (EOFError, KeyError, ValueError):
+            except EOFError, KeyError, ValueError:
                 raise ValueError(f"the record at byte {start} is damaged") from None
 
 
