@@ -6,6 +6,7 @@ import json
 import pickle
 import pkgutil
 import re
+from annotationlib import Format
 from pathlib import Path
 from typing import Any
 
@@ -49,9 +50,9 @@ def describe(network: Network) -> dict[str, Any]:
     """What a file needs besides the weights. A network from elsewhere has no architecture."""
     name = next((name for name, kind in ARCHITECTURES.items() if type(network) is kind), None)
     arguments, options = network.built_with
-    call = inspect.signature(network.__init__).bind(*arguments, **options)  # type: ignore[misc]
+    call = _constructor(type(network)).bind(network, *arguments, **options)
     call.apply_defaults()
-    settings = {key: value for key, value in call.arguments.items() if key != "backend"}
+    settings = {key: value for key, value in list(call.arguments.items())[1:] if key != "backend"}
     if "window_rule" in settings and isinstance(network.window_rule, CountRule):
         settings["window_rule"] = dataclasses.asdict(network.window_rule)
     try:
@@ -59,6 +60,10 @@ def describe(network: Network) -> dict[str, Any]:
     except TypeError:  # built from objects, which only its user's own code can make again
         stored = None
     return described(name, stored)
+
+
+def _constructor(kind: type[Network]) -> inspect.Signature:
+    return inspect.signature(kind.__init__, annotation_format=Format.STRING)
 
 
 def save_model(network: Network, path: str | Path, overwrite: bool = False) -> None:
@@ -106,7 +111,7 @@ def load_model(source: str | Path) -> Network:
     if (settings := description.get("settings")) is None:
         raise ValueError(f"{path}: its network was built from objects; build it in Python")
     with fitting(path):
-        if "window_rule" in inspect.signature(kind.__init__).parameters:
+        if "window_rule" in _constructor(kind).parameters:
             rule = PacedRule if issubclass(kind, Pyramid) else CountRule
             settings["window_rule"] = rule(**settings["window_rule"])
         if kind in ARCHITECTURES.values():

@@ -1,5 +1,7 @@
 """Events in, pictures out."""
 
+from __future__ import annotations  # so that `inspect.signature` needs no torch
+
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING

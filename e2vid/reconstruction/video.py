@@ -1,5 +1,7 @@
 """A recording as a sequence of pictures."""
 
+from __future__ import annotations  # so that `inspect.signature` needs no torch
+
 import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
