@@ -6,7 +6,7 @@ model:
   loss: {perceptual_from: 0, perceptual_pictures: 48, perceptual_side: 96}
   learning_rate: 3.5e-3
   warm_up: 0.02
-  cuda_graphs: true
+  cuda_graphs: false  # true should be faster, and is untested
 data:
   batch_size: 20
   windows: 20

@@ -1,4 +1,4 @@
-# The shipped weights, with --trainer.devices 2. That takes about 75 minutes on two cores.
+# The default model's recipe. With --trainer.devices 2 it takes about two hours on two cores.
 model:
   network:
     class_path: e2vid.models.pyramid.Pyramid
@@ -79,7 +79,7 @@ data:
 seed_everything: 2
 trainer:
   devices: 1
-  max_epochs: 17
+  max_epochs: 25
   gradient_clip_val: 1.0
   logger:
     class_path: CSVLogger
