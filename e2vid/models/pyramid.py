@@ -75,8 +75,6 @@ class Level(nn.Module):
 
     def embedded(self, voxels: Tensor) -> Tensor:
         """`embed` of voxels (B, H, W, 4), taken as one wide plane so that no runtime turns them."""
-        if voxels.is_cuda:  # cuDNN is at its best with the channels last, as they are
-            return self.embed(voxels.movedim(3, 1))
         weight = self.embed.weight.movedim(1, 3).flatten(2)[:, None]
         return F.conv2d(voxels.flatten(2)[:, None], weight, stride=weight.shape[2:])
 

@@ -106,12 +106,9 @@ class Sensor:
         return events
 
     def _levels(self, frames: np.ndarray) -> np.ndarray:
-        levels = frames + np.float32(self._log_eps)
-        np.log(levels, out=levels)
+        levels = np.log(frames + np.float32(self._log_eps))
         if self._highlights > 0:
-            shape = -1, *frames.shape[-2:]  # frame by frame, which stays in the cache
-            for level, frame in zip(levels.reshape(shape), frames.reshape(shape), strict=True):
-                level += np.float32(self._highlights) * np.square(np.square(np.minimum(frame, 1)))
+            levels += np.float32(self._highlights) * np.square(np.square(np.minimum(frames, 1)))
         return levels
 
     def _watch_with_esim_py(self, frames: np.ndarray, times_us: np.ndarray) -> Events:

@@ -88,9 +88,8 @@ class Loss:
         if side := self.perceptual_side:
             images, truths = _tiles(images, side), _tiles(truths, side)
         if self.perceptual_pictures:
-            drawn = torch.rand(len(images), device=images.device).argsort()[
-                : self.perceptual_pictures
-            ]
+            order = torch.rand(len(images), device=images.device).argsort()
+            drawn = order[: self.perceptual_pictures]
             images, truths = images[drawn], truths[drawn]
         kind = torch.bfloat16 if self.perceptual_bfloat16 else torch.float32
         return _frozen_distance(name, images.device, kind)(images.to(kind), truths.to(kind)).float()

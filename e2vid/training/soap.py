@@ -51,8 +51,7 @@ class Soap(torch.optim.Optimizer):
 
         for average, covariance in zip(state["covariances"], covariances, strict=True):
             average.lerp_(covariance, 1 - memory)
-        settled = state["step"] > 50 * self.refresh_every  # the bases then turn slowly
-        if state["step"] % (self.refresh_every * (3 if settled else 1)) == 0:
+        if state["step"] % self.refresh_every == 0:
             new_left, new_right = state["bases"] = list(map(_eigenvectors, state["covariances"]))
             # Variances follow the turn of the basis as if they were uncorrelated.
             turn_left, turn_right = new_left.T @ left, right.T @ new_right

@@ -90,6 +90,8 @@ def _database(path: Path) -> Iterator[Stored]:
         database.execute("PRAGMA writable_schema = ON")  # or SQLite refuses a file that is short
         topics = {row[0]: row[1:] for row in database.execute("SELECT id, name, type FROM topics")}
         for topic, data in database.execute("SELECT topic_id, data FROM messages ORDER BY id"):
+            if topic not in topics:  # a row that a power cut left as zeros
+                return
             yield *topics[topic], data
 
 
