@@ -5,6 +5,7 @@ import runpy
 import shlex
 import shutil
 import sys
+import threading
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,24 +16,25 @@ import yaml
 
 from e2vid.cli import main
 from e2vid.evaluation import suite
+from e2vid.evaluation.benchmark.streams import moving_edges
 from e2vid.models.files import SHIPPED
+from e2vid.recordings import find_recordings
 from e2vid.recordings.recording import pack_triggers
 from e2vid.recordings.writers import write_recording
 from e2vid.simulation import sources
 from e2vid.simulation.photos import sample_photo
+from e2vid.viewer.player import Player
 
 from .cli.conftest import TINY, TINY_STEREO
+from .reconstruction.test_examples import film_chessboard
 
 ROOT = Path(__file__).parents[1]
 WIDTH, HEIGHT, SECONDS = 64, 48, 4
 NOT_RUN = {
-    r"^(?!e2vid |python examples/)": "is another program",
+    r"^(?!e2vid |python )": "is another program",
     r"^e2vid prefetch|firenet|\.pth|evreal:|pie-net": "needs a download",
-    r"\.\./shared|docs/figures": "needs the reference data at full size",
     r"cuda|num_nodes": "needs GPUs",
     r"ros2_node": "needs ROS",
-    r"^e2vid view": "serves until it is stopped",
-    r"calibrate\.py": "has a test of its own, with a fitting input",
 }
 SMALLER = {
     "fit": TINY,
@@ -42,6 +44,7 @@ SMALLER = {
     "bench": ["--size=48x32", "--repeats=1"],
     "evaluate": ["--metrics=mse,ssim"],
     "stereo": ["--quiet"],
+    "view": ["--no-browser"],
 }
 CLIP = suite.Clip(0, ("camera.png",), 10, 500_000, 2 * SECONDS, warm_up=1, size=(WIDTH, HEIGHT))
 CAMERA = {
@@ -60,6 +63,7 @@ def commands(page):
         text = text.replace(f"${name}", value)
     for line in re.split(r"\n|&&", text.replace("\\\n", "")):
         words = shlex.split(re.split(r" [|>] ", line)[0], comments=True)
+        words = [word.replace("../shared/", "shared/") for word in words]
         if words and not any(re.search(pattern, " ".join(words)) for pattern in NOT_RUN):
             yield words
 
@@ -92,6 +96,9 @@ def provide(path, recording):
     elif path.name == "rectify_map.h5":
         with h5py.File(path, "w") as file:
             file["rectify_map"] = np.indices((HEIGHT, WIDTH))[::-1].transpose(1, 2, 0)
+    elif path.name == "suite.json":  # of the small suite
+        line = "evaluate suite --protocol matched --model integrator --json"
+        assert main([*line.split(), str(path), *SMALLER["evaluate"]]) == 0
     elif path.name == "times.txt":
         path.write_text("1.0\n1.5\n")
     elif path.suffix in (".ckpt", ".safetensors") and len(path.parts) == 1:
@@ -104,6 +111,9 @@ def provide(path, recording):
                 file[f"davis/{side}/events"] = np.column_stack([x, y, t, 2.0 * p - 1])
     elif path.suffix in (".raw", ".aedat4", ".h5", ".zip", ".bag"):
         shutil.copy(recording, path)
+    elif path.name == "cradle.npz":
+        path.parent.mkdir(parents=True)
+        np.savez(path, **vars(moving_edges(WIDTH, HEIGHT, 2000)), width=WIDTH, height=HEIGHT)
     elif path.name in ("Pictures", "photos", "frames_in"):
         path.mkdir(parents=True)
         for name in "moon.png", "text.png":
@@ -121,6 +131,18 @@ def inputs(words):
             yield Path(word.rpartition("=")[2]).expanduser()
 
 
+def first_recording(folder):
+    """Each would cost two new processes."""
+    return find_recordings(folder)[:1]
+
+
+def play_for_a_moment(player, run=Player.run):
+    """`view` serves until it is stopped."""
+    player.opened.set()
+    threading.Timer(1, player.stop).start()
+    run(player)
+
+
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if any(commands(page))
 ]
@@ -131,7 +153,7 @@ def test_a_page_s_commands_run_one_after_another(
     page, recording, tmp_path, monkeypatch, capsysbinary
 ):
     monkeypatch.chdir(tmp_path)
-    for folder in "configs", "sweeps", "examples":
+    for folder in "configs", "sweeps", "examples", "tests/recordings":
         shutil.copytree(ROOT / folder, folder)
     shutil.copytree(ROOT / "e2vid/models/weights", "e2vid/models/weights")
     for variable in "HOME", "USERPROFILE":
@@ -143,12 +165,17 @@ def test_a_page_s_commands_run_one_after_another(
     monkeypatch.setattr("e2vid.training.real_footage.MATCHED", ["matched_ssim"])  # no download
     monkeypatch.setattr("e2vid.training.adapting.VALIDATION_SEQUENCES", 1)
     monkeypatch.setattr("e2vid.evaluation.benchmark.costs.peak_megabytes", lambda *job: 0)
+    monkeypatch.setattr("e2vid.evaluation.benchmark.survey.find_recordings", first_recording)
+    monkeypatch.setattr(Player, "run", play_for_a_moment)
 
     for words in commands(page):
         words = [str(Path(word).expanduser()) if word[0] == "~" else word for word in words]
         for path in inputs(words):
             if not path.exists():
                 provide(path, recording)
+        if words[1] == "examples/calibrate.py":
+            film_chessboard("board.npz", seconds=1, corners=(9, 6))
+            words = [*words[:2], "board.npz", *words[3:], "--fps=16"]
         if words[0] == "python":
             monkeypatch.setattr(sys, "argv", words[1:])
             runpy.run_path(words[1], run_name="__main__")

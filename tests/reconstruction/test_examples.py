@@ -17,16 +17,17 @@ def run_example(name, arguments, monkeypatch):
     runpy.run_path(str(EXAMPLES / name), run_name="__main__")
 
 
-def film_chessboard(path, seconds=4, fps=100):
-    """A 320x240 pinhole camera sees a board of 7x5 inner corners sway and tilt."""
-    squares = np.pad(np.indices((6, 8)).sum(0) % 2, 1, constant_values=1)
+def film_chessboard(path, seconds=4, fps=100, corners=(7, 5)):
+    """A 320x240 pinhole camera sees a board of so many inner corners sway and tilt."""
+    squares = np.pad(np.indices(np.add(corners[::-1], 1)).sum(0) % 2, 1, constant_values=1)
     board = cv2.blur(np.kron(0.15 + 0.7 * squares, np.ones((24, 24))), (3, 3)).astype(np.float32)
     camera = np.array([[FOCAL, 0, CENTRE[0]], [0, FOCAL, CENTRE[1]], [0, 0, 1]])
-    to_squares = np.array([[1 / 24, 0, -5], [0, 1 / 24, -4], [0, 0, 1]])
+    down, across = squares.shape
+    to_squares = np.array([[1 / 24, 0, -across / 2], [0, 1 / 24, -down / 2], [0, 0, 1]])
 
     def level(t):
         rotation = cv2.Rodrigues(np.sin(t * np.array([3.1, 4.3, 1.7])) * [0.55, 0.55, 0.25])[0]
-        place = [3 * np.sin(5 * t), 1.7 * np.cos(5 * t), 17]
+        place = [3 * np.sin(5 * t), 1.7 * np.cos(5 * t), 1.7 * across]
         warp = camera @ np.column_stack([rotation[:, :2], place]) @ to_squares
         return np.log(cv2.warpPerspective(board, warp, (320, 240), borderValue=0.85))
 
