@@ -5,11 +5,13 @@ import torch
 
 from e2vid.events import Events
 from e2vid.models.network import Network
+from e2vid.sparse.launch import guard_forks
 from e2vid.sparse.window import Window
 
 
 class TorchEngine:
     def __init__(self, network: Network, height: int, width: int, device: str) -> None:
+        guard_forks()
         self._network, self._size, self._device = network.to(device), (height, width), device
         self.window_rule = network.window_rule
         self.reset()

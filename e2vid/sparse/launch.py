@@ -32,12 +32,16 @@ def _after_fork() -> None:
         threads_work = numba.threading_layer() != "omp"
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+@cache
+def guard_forks() -> None:
+    """Call this before starting torch's or numba's threads."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_after_fork)
 
 
 @cache
 def _before_first_kernel() -> None:
+    guard_forks()
     # OpenMP's threads are torch's too. TBB's, which numba prefers, would compete with them.
     numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
     # glibc keeps freed memory for reuse up to twice the largest block it has freed, to 32 MB. With
