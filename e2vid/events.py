@@ -233,6 +233,11 @@ class Windower:
             self._start += length
             yield self._buffer[self._start - length : self._start]
 
+    def finish(self) -> Events:
+        """End the unfinished window and return it, as `push` would. The rule starts afresh."""
+        window, self._start, self._origin_us = self.unfinished, self._stop, None
+        return window
+
     def _append(self, events: Events) -> None:
         if self._stop + len(events) > len(self._buffer):
             kept = self.unfinished

@@ -18,6 +18,7 @@ _BALANCE_MEMORY, _BALANCE_DOUBT = 3.0, 0.05  # events a pixel
 _SMALL_SENSOR = 4000  # pixels; in so few, the scene sways the balance as much as the sensor
 _MOST_IMBALANCE = 0.4
 _FLICKER_PERIOD_US = 10_000
+_NEARLY_FULL = 2 / 3
 
 
 def finest_stride(height: int, width: int, most_cells: int = MOST_CELLS) -> int:
@@ -58,6 +59,18 @@ class PacedRule(CountRule):
     """
 
     def window_length(self, t: np.ndarray, pixels: int, origin_us: int) -> int | None:
-        duration_us = max(round(self.min_duration_us * (pixels / 1e6) ** 0.5), _FLICKER_PERIOD_US)
-        rule = CountRule(self.events_per_pixel, duration_us, self.max_events_per_pixel)
-        return rule.window_length(t, pixels, origin_us)
+        return self._counting(pixels).window_length(t, pixels, origin_us)
+
+    def ends_at_picture(self, t: np.ndarray, pixels: int) -> bool:
+        """Whether a picture ends this unfinished window, which saves stepping through it twice.
+
+        Only on the largest sensors, where the second step would cost real time.
+        """
+        if not len(t) or finest_stride(pixels, 1) < FINEST_STRIDES[-1]:
+            return False
+        return self._counting(pixels, _NEARLY_FULL).window_length(t, pixels, 0) is not None
+
+    def _counting(self, pixels: int, share: float = 1) -> CountRule:
+        duration_us = max(self.min_duration_us * (pixels / 1e6) ** 0.5, _FLICKER_PERIOD_US)
+        least = share * self.events_per_pixel
+        return CountRule(least, round(share * duration_us), self.max_events_per_pixel)

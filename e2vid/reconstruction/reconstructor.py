@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from e2vid.events import Clock, CountRule, Events, Windower, WindowRule, check_sensor_size
 from e2vid.models.engines import open_engine
+from e2vid.models.layout import PacedRule
 from e2vid.reconstruction.packets import packet_columns
 from e2vid.reconstruction.tone import tone_map
 from e2vid.recordings.time_units import MicrosecondsCheck
@@ -30,8 +31,9 @@ def check_device(device: str) -> None:
 class Reconstructor:
     """Turns one camera's stream into pictures.
 
-    Neither the way the stream is cut into `push` calls nor asking for pictures in between
-    changes any picture. One thread may push while others look.
+    The way the stream is cut into `push` calls changes no picture. Nor does asking for pictures
+    in between, except with `default`'s own windows in HD, where a picture ends one that is nearly
+    full. One thread may push while others look.
 
     Args:
         model: "default", "paper", a model file or checkpoint, or a loaded network.
@@ -98,9 +100,8 @@ class Reconstructor:
     def finish_window(self) -> None:
         """End the unfinished window here, for callers who cut their own. The rule starts afresh."""
         with self._lock:
-            if len(unfinished := self._windower.unfinished):
+            if len(unfinished := self._windower.finish()):
                 self._engine.advance(unfinished)
-            self._windower = Windower(self.window_rule, self.width * self.height)
 
     @property
     def now_us(self) -> int | None:
@@ -116,4 +117,7 @@ class Reconstructor:
         with self._lock:
             if self._clock.now_us is None:
                 return np.full((self.height, self.width), 0.5, np.float32)
+            rule, t = self.window_rule, self._windower.unfinished.t
+            if isinstance(rule, PacedRule) and rule.ends_at_picture(t, self.width * self.height):
+                self._engine.advance(self._windower.finish())
             return self._engine.picture(self._windower.unfinished)

@@ -51,6 +51,21 @@ def test_neither_cuts_nor_looking_change_the_picture(name, seed, size, rule, cut
     np.testing.assert_allclose(pieces.image().astype(int), whole.image(), atol=1)
 
 
+@pytest.mark.parametrize(("frame_us", "window_us"), [(33_000, 33_000), (10_000, 30_000)])
+def test_in_hd_a_picture_ends_a_window_that_is_nearly_full(frame_us, window_us):
+    t = np.arange(5 * 66_000) // 5  # five million a second
+    x, y, p = np.random.default_rng(0).integers(0, (1280, 720, 2), (len(t), 3)).T
+    looking, timed = (
+        Reconstructor(1280, 720, window_rule=rule) for rule in (None, DurationRule(window_us))
+    )
+    timed.push(x, y, t, p)
+    for frame in np.array_split(np.arange(len(t)), range(5 * frame_us, len(t), 5 * frame_us)):
+        for packet in np.array_split(frame, 3):
+            looking.push(x[packet], y[packet], t[packet], p[packet])
+        picture = looking.intensity()
+    np.testing.assert_allclose(picture, timed.intensity(), atol=1e-6)
+
+
 def test_the_picture_includes_the_unfinished_window(stream):
     camera = Reconstructor(WIDTH, HEIGHT, "integrator", events_per_pixel=5)
     camera.push(stream.x, stream.y, stream.t, stream.p)
