@@ -1,11 +1,12 @@
-# Stereo students at the shipped one's budget, from one teacher's weights: taught by it, or not.
+# Stereo students of 2,500 steps, from one teacher's weights: taught by it, or not.
 # Train the teacher first: e2vid ied2s fit --config configs/stereo/cpu_teacher.yaml
 method: grid
 metric: {name: val/2pe, goal: minimize}
 program: e2vid
 command:
   ["${env}", "${interpreter}", -m, "${program}", ied2s, fit, --config, configs/stereo/cpu_teacher.yaml,
-   --config, configs/stereo/cpu_student.yaml, "${args}"]
+   --config, configs/stereo/cpu_student.yaml, --trainer.max_epochs=10, --trainer.check_val_every_n_epoch=5,
+   "${args}"]
 parameters:
   model.weights:
     values:

@@ -5,7 +5,7 @@ model:
   teacher: runs/teacher/version_0/model.safetensors
   freeze_teacher: true
 trainer:
-  max_epochs: 10
-  check_val_every_n_epoch: 5
+  max_epochs: 36
+  check_val_every_n_epoch: 6
   logger:
     init_args: {name: student}
