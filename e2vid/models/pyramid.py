@@ -116,7 +116,7 @@ class Pyramid(DenseNetwork):
         decoder: int = layout.DECODER,
         stride: int | None = None,
         training_cells: int = 6400,
-        window_rule: PacedRule = PacedRule(0.15, 44_000, 16),  # noqa: B008 (frozen)
+        window_rule: PacedRule = PacedRule(0.15, 42_000, 16),  # noqa: B008 (frozen)
     ) -> None:
         super().__init__()
         if len(widths) != len(STRIDES) or stride not in (None, *FINEST_STRIDES):
@@ -156,7 +156,7 @@ class Pyramid(DenseNetwork):
     def update(self, state: PyramidState, encoded: tuple[Tensor, Tensor]) -> PyramidState:
         voxels, tally = encoded
         *memories, motion = self.remember(voxels, *state.memories)
-        return PyramidState(tuple(memories), tally, state.height, state.width, motion)
+        return state._replace(memories=tuple(memories), tally=tally, motion=motion)
 
     def image(self, state: PyramidState) -> Tensor:
         return self.decode(*state.memories)[..., : state.height, : state.width]

@@ -99,25 +99,21 @@ class Reconstruction(LightningModule):
         state: State,
         every: int,
         also: tuple[int, ...] = (),
-        fused: Callable[[Any], Any] = lambda function: function,
     ) -> tuple[Tensor, Tensor, list[State]]:
         """Pictures and truths (S × B, 1, H, W) of each `every`-th window, and every state."""
         network, count = self.network, len(inputs)
         scored = [n - 1 for n in range(1, count + 1) if (count - n) % every == 0 or n in also]
         step = network.update if isinstance(network, DenseNetwork) else network.step
-        # The first state takes no gradient, so fusing its step would compile a second time.
-        states = list(accumulate(inputs[1:], fused(step), initial=step(state, inputs[0])))
-        images = list(map(fused(network.image), (states[index] for index in scored)))
+        states = list(accumulate(inputs, step, initial=state))[1:]
+        images = [network.image(states[index]) for index in scored]
         return torch.cat(images), torch.cat([frames[index] for index in scored]), states
 
     def _loss(
-        self, loss: Loss, inputs: list[Any], frames: Tensor, state: State, **options: Any
+        self, loss: Loss, inputs: list[Any], frames: Tensor, state: State
     ) -> tuple[Tensor, tuple[dict[str, Tensor], State]]:
         """The sum, with its terms and the last state."""
         every = self.loss_every if self.scheme == "many-to-many" else len(inputs)
-        images, truths, states = self.unroll(
-            inputs, frames, state, every, self.also_scored, **options
-        )
+        images, truths, states = self.unroll(inputs, frames, state, every, self.also_scored)
         for draft in self.network.drafts(states[-1]):
             images, truths = torch.cat([images, draft]), torch.cat([truths, frames[-1]])
         terms = loss.terms(images, truths)
@@ -136,7 +132,6 @@ class Reconstruction(LightningModule):
         if self._uses_graphs():
             if (key := (loss, batch.frames.shape)) not in self._recorded:
                 weights = [weight for weight in self.parameters() if weight.requires_grad]
-                forward = partial(forward, fused=partial(torch.compile, dynamic=False))
                 self._recorded[key] = RecordedStep(forward, weights, inputs)
             forward = self._replayed = self._recorded[key]
         total, (terms, state) = forward(*inputs)

@@ -67,5 +67,5 @@ def _as_matrix(gradient: Tensor) -> Tensor:
 
 
 def _eigenvectors(covariance: Tensor) -> Tensor:
-    # A GPU is slower at matrices this small, and Apple's has no float64.
-    return torch.linalg.eigh(covariance.cpu().double()).eigenvectors.to(covariance)
+    matrix = covariance.cpu() if covariance.is_mps else covariance  # Apple's GPU has no float64
+    return torch.linalg.eigh(matrix.double()).eigenvectors.to(covariance)
