@@ -116,7 +116,7 @@ class Pyramid(DenseNetwork):
         decoder: int = layout.DECODER,
         stride: int | None = None,
         training_cells: int = 6400,
-        window_rule: PacedRule = PacedRule(0.15, 42_000, 16),  # noqa: B008 (frozen)
+        window_rule: PacedRule = PacedRule(0.15, 44_000, 16),  # noqa: B008 (frozen)
     ) -> None:
         super().__init__()
         if len(widths) != len(STRIDES) or stride not in (None, *FINEST_STRIDES):
