@@ -32,7 +32,7 @@ data:
   windows: 8
   sequences_per_scene: [1, 12]
   streams: 32
-  scales: [1, 1.22, 2.5, 1, 3, 1.5, 1, 3]  # 1.5 trains stride 2, and those above stride 4
+  scales: [1, 1.22, 2.5, 1, 3, 1.5, 1, 3]  # 1.5 and 2.5 train stride 2, and 3 stride 4
   batches_per_epoch: 1000
   training: &training
     height: 64
